@@ -1,0 +1,3 @@
+from polcli.commands.main import main
+
+main()

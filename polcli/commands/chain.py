@@ -1,0 +1,19 @@
+"""`polcli chain`."""
+
+from typing import Any
+
+import click
+
+from polcli.commands.applying import APPLYING, run
+
+
+@click.command()
+@click.argument("steps")
+@APPLYING
+def chain(steps: str, **options: Any) -> None:
+    """Run tasks one after another in the embedding.
+
+    STEPS are names or task files with commas between, each with an optional :N, as in denoise,zebra:20.
+    --n serves the steps that have none.
+    """
+    run(steps, "chain denoise,zebra", **options)

@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+
+def stack(*decorators: Decorator) -> Decorator:
+    """Several options as one, shown in the order given."""
+
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+DEVICE = click.option("--device", default="auto", metavar="NAME", help="auto, cpu, cuda, cuda:1 or mps.")
+
+
+def _parse_crop(ctx: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    numbers = [part.strip() for part in text.split(",")]
+    if len(numbers) != 4 or not all(map(str.isdecimal, numbers)):
+        raise click.BadParameter("give X,Y,W,H in pixels, such as 100,50,400,300.")
+    return tuple(map(int, numbers))
+
+
+CROP = click.option(
+    "--crop", callback=_parse_crop, metavar="X,Y,W,H", help="Preview this region, with the whole picture's n."
+)
+SIZE = click.option(
+    "--size",
+    type=click.IntRange(0, 16384),
+    metavar="PIXELS",
+    help="The shorter side at which the block works; 0 is the picture's own. The default is the task's.",
+)
+TASK = click.option("--task", required=True, metavar="TASK", help="A shipped task's name, or a task file.")
+OVERWRITE = click.option("--overwrite", is_flag=True, help="Replace existing outputs.")

@@ -1,0 +1,25 @@
+"""`polcli denoise`, `deblock` and `deblur`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from polcli.commands.applying import APPLYING, run
+
+
+def _restoring(name: str, summary: str) -> click.Command:
+    @click.command(name, help=f"{summary}\n\nINPUT is a picture, a folder, or - for stdin.")
+    @APPLYING
+    @click.option(
+        "--weights", type=Path, metavar="FILE", help="Use this task file instead of the shipped one."
+    )
+    def command(weights: Path | None, **options: Any) -> None:
+        run(weights or name, name, label=name, **options)
+
+    return command
+
+
+denoise = _restoring("denoise", "Remove noise of unknown kind and strength.")
+deblock = _restoring("deblock", "Remove JPEG artefacts.")
+deblur = _restoring("deblur", "Sharpen a blurred picture.")

@@ -1,0 +1,132 @@
+"""`polcli train`."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from polcli.commands.console import console, progress_bar, say
+from polcli.commands.options import DEVICE, stack
+from polcli.errors import UsageError
+
+_COMMON = stack(
+    click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="The task file to write."),
+    click.option("--init", metavar="TASK", help="Fine-tune a shipped task or a task file."),
+    click.option(
+        "--recipe", metavar="FILE", help="Settings from a TOML file or a shipped recipe; flags win."
+    ),
+    click.option("--steps", type=click.IntRange(1), metavar="N", help="The budget in steps."),
+    click.option(
+        "--minutes",
+        type=click.FloatRange(0, min_open=True),
+        metavar="M",
+        help="The budget in minutes; 30 by default.",
+    ),
+    click.option(
+        "--size", type=click.IntRange(0), metavar="PIXELS", help="The working size; 0 is own scale."
+    ),
+    click.option("--val", metavar="DIR", help="Validation pictures. Otherwise a few are held back."),
+    click.option(
+        "--after", metavar="TASK", help="Train on the embeddings that this task puts out, for chains."
+    ),
+    click.option(
+        "--branches", type=click.IntRange(1), metavar="M", help="Discriminator branches; 4 by default."
+    ),
+    click.option("--seed", type=click.IntRange(0), metavar="N", help="The random seed; 0 by default."),
+    DEVICE,
+    click.option("--resume", is_flag=True, help="Continue the run that belongs to -o."),
+    click.option("--overwrite", is_flag=True, help="Replace the run that belongs to -o."),
+)
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def train(ctx: click.Context) -> None:
+    """Train or fine-tune a task.
+
+    \b
+    polcli train paired --clean photos/ --degrade noise:5-50 -o my.safetensors
+    polcli train paired --source noisy/ --target clean/ -o my.safetensors
+    polcli train unpaired --source horses/ --target zebras/ -o a2b.safetensors
+    """
+    if not ctx.invoked_subcommand:
+        click.echo(ctx.get_help())
+
+
+@train.command()
+@click.option("--clean", metavar="DIR", help="Clean pictures, to be damaged by --degrade.")
+@click.option(
+    "--degrade",
+    multiple=True,
+    metavar="KIND:RANGE",
+    help="noise:5-50, camera, jpeg:10-60, blur:0.5-3, defocus or motion. Join with + to apply one after "
+    "another; repeat the option to draw one for each crop.",
+)
+@click.option("--source", metavar="DIR", help="Damaged pictures.")
+@click.option("--target", metavar="DIR", help="Their clean versions, matched by stem.")
+@_COMMON
+def paired(**options: Any) -> None:
+    """Learn to restore, from clean pictures or from pairs."""
+    _run("paired", **options)
+
+
+@train.command()
+@click.option("--source", metavar="DIR", help="Pictures of the kind to change.")
+@click.option("--target", metavar="DIR", help="Pictures of the kind to make.")
+@click.option("--data", metavar="DIR", help="A folder with trainA/ and trainB/, in place of both.")
+@click.option("--neutral", metavar="DIR", help="Pictures of neither kind, which must stay as they are.")
+@click.option("--method", type=click.Choice(["one-sided", "cycle"]), help="one-sided by default.")
+@_COMMON
+def unpaired(data: str | None, **options: Any) -> None:
+    """Learn to translate, from two folders of unrelated pictures."""
+    if data:
+        if options["source"] or options["target"]:
+            raise UsageError("--data stands for --source and --target; give one or the other.")
+        options |= {"source": str(Path(data, "trainA")), "target": str(Path(data, "trainB"))}
+    _run("unpaired", **options)
+
+
+def _run(
+    objective: str,
+    output: Path,
+    recipe: str | None,
+    device: str,
+    resume: bool,
+    overwrite: bool,
+    **options: Any,
+) -> None:
+    if resume and overwrite:
+        raise UsageError("--resume continues a run and --overwrite replaces it; give one of them.")
+    from polcli.devices import find_device
+    from polcli.team import join_team
+    from polcli.training.setup import Inputs, prepare
+
+    flags = {key: value for key, value in options.items() if value not in (None, ())}
+    inputs = Inputs.given(**{each.name: flags.pop(each.name, None) for each in dataclasses.fields(Inputs)})
+    with join_team(find_device(device)) as team, progress_bar() as bar:
+        run = prepare(objective, output, inputs, recipe, flags, team, resume, overwrite)
+        tell: Callable[[str], None] = say if team.leads else lambda _: None
+        size = run.objective.recipe.size
+        scale = f"{size} px" if size else "the pictures' own scale"
+        tell(f"Training on {team.device} at {scale}. Samples and curves go to {run.folder.path}.")
+        line, first_step, told = bar.add_task("", total=1), run.history.step, 0
+
+        def watch(progress: float, step: int, figures: dict[str, float]) -> None:
+            nonlocal told
+            text = "  ".join([f"step {step}", *(f"{name} {value:.4g}" for name, value in figures.items())])
+            bar.update(line, completed=progress, description=text)
+            if progress == 1 or (not console.is_terminal and int(progress * 20) > told):
+                told = int(progress * 20)
+                say(f"{progress:4.0%}  {text}")
+
+        if not run.train(watch):
+            tell(
+                f"Saved at step {run.history.step}. Continue with: polcli train {objective} -o {output} --resume"
+            )
+            raise click.exceptions.Exit(130)
+        if run.history.step == first_step:
+            tell("This run has spent its budget; a larger --steps or --minutes extends it.")
+        else:
+            tell(f"Wrote {output}. Try it with: polcli translate --task {output} PICTURE")

@@ -1,0 +1,1 @@
+"""Pictures in and out: pixels with their alpha, depth, frames and tags."""

@@ -1,0 +1,94 @@
+"""Finding the pictures in a folder."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from polcli.errors import PolcliError
+from polcli.images.formats import BY_EXTENSION
+
+Identity = tuple[int, int]
+
+
+def identity(path: Path) -> Identity | None:
+    """The same for every spelling of a file and every link to it. None if it does not exist."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def has_picture_extension(path: Path) -> bool:
+    return path.suffix.lower() in BY_EXTENSION
+
+
+@dataclass
+class Listing:
+    pictures: list[Path] = field(default_factory=list)
+    passed_over: int = 0
+    unreadable: list[Path] = field(default_factory=list)
+
+
+def walk(folder: Path, avoid: Callable[[Path], bool] = lambda _: False) -> Listing:
+    """Search `folder` in order of name. Links are followed, but each folder is entered once, by its own name if it has one."""
+    listing, seen = Listing(), set()
+    waiting, linked = [folder], []
+    while waiting or linked:
+        current = (waiting or linked).pop()
+        if identity(current) in seen:
+            continue
+        seen.add(identity(current))
+        try:
+            entries = sorted(current.iterdir())
+        except OSError:
+            listing.unreadable.append(current)
+            continue
+        for path in entries:
+            hidden = path.name.startswith(".")
+            if os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
+                if not hidden and not avoid(path):
+                    (linked if path.is_symlink() else waiting).append(path)
+            elif not hidden and has_picture_extension(path) and (os.path.isfile(path) or path.is_symlink()):  # noqa: PTH113
+                listing.pictures.append(path)
+            else:
+                listing.passed_over += 1
+    listing.pictures.sort()
+    return listing
+
+
+def list_pictures(folder: Path) -> list[Path]:
+    """At least one picture. A file stands for itself."""
+    if not folder.exists():
+        raise PolcliError(f"{folder} does not exist; check the path.")
+    listing = walk(folder) if folder.is_dir() else Listing([folder])
+    if listing.unreadable:
+        raise PolcliError(f"{listing.unreadable[0]} cannot be read; check its permissions.")
+    if not listing.pictures:
+        raise PolcliError(f"{folder} holds no pictures; give a folder with JPEG, PNG or other picture files.")
+    return listing.pictures
+
+
+def match_stems(folder: Path, other: Path, both_ways: bool = False) -> list[tuple[Path, Path]]:
+    """Each picture in `folder` with the one of the same relative path and stem in `other`."""
+    if folder.is_file() and other.is_file():
+        return [(folder, other)]
+    ones, others = _by_stem(folder), _by_stem(other)
+    for stems, partners, place in [(ones, others, other), (others, ones, folder)][: 1 + both_ways]:
+        if alone := sorted(stems.keys() - partners.keys()):
+            raise PolcliError(
+                f"{stems[alone[0]]} has no picture of the same stem in {place}; add one or remove it."
+            )
+    return [(path, others[stem]) for stem, path in ones.items()]
+
+
+def _by_stem(folder: Path) -> dict[Path, Path]:
+    stems: dict[Path, Path] = {}
+    for path in list_pictures(folder):
+        stem = path.relative_to(folder if folder.is_dir() else folder.parent).with_suffix("")
+        if stems.setdefault(stem, path) != path:
+            raise PolcliError(
+                f"{stems[stem]} and {path} have the same stem, so neither can be matched; remove one."
+            )
+    return stems

@@ -1,0 +1,1 @@
+"""Applying tasks to pictures and to batches of files."""

@@ -1,0 +1,83 @@
+"""What to apply: the steps of a chain and the options that they share."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from numbers import Integral
+from pathlib import Path
+
+import torch
+
+from polcli.errors import UsageError
+from polcli.model import catalogue
+from polcli.model.task import Task
+
+MOST_ITERATIONS = 1000
+
+
+@dataclass(frozen=True)
+class Options:
+    strength: float = 1.0
+    crop: tuple[int, int, int, int] | None = None  # x, y, width, height
+    tile: int | None = None
+    size: int | None = None
+    advance: Callable[[int], None] = lambda pixels: None  # told how many more pixels are done
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.strength <= 1:
+            raise UsageError(f"The strength {self.strength} is out of range; give a value from 0 to 1.")
+        for name in ("tile", "size"):
+            if getattr(self, name) is not None and not _is_count(getattr(self, name)):
+                raise UsageError(
+                    f"The {name} {getattr(self, name)} is not a number of pixels; give 0 or more."
+                )
+        crop = self.crop
+        if crop is not None and not (len(crop) == 4 and all(map(_is_count, crop)) and min(crop[2:]) > 0):
+            raise UsageError(f"The crop {crop} is not a region; give X,Y,W,H, such as 100,50,400,300.")
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, Integral) and int(value) >= 0
+
+
+@dataclass(frozen=True)
+class ChainStep:
+    task: Task
+    n: int | None  # None leaves it to the discriminator
+    label: str = ""  # what the user called it, for naming outputs
+
+
+@lru_cache(16)
+def _load(path: Path, version: tuple[int, ...], device: torch.device) -> Task:
+    return Task.load(path, device)
+
+
+def load_step(name: str | Path, n: int | None, device: torch.device) -> ChainStep:
+    if n is not None and not (_is_count(n) and n <= MOST_ITERATIONS):
+        raise UsageError(f"n = {n} is out of range; give a whole number from 0 to {MOST_ITERATIONS}.")
+    path = catalogue.find_task(name)
+    status = path.stat()  # so that a task that was trained again is loaded again
+    task = _load(path, (status.st_ino, status.st_mtime_ns, status.st_size), device)
+    return ChainStep(task, None if n is None else int(n), Path(name).name.removesuffix(catalogue.SUFFIX))
+
+
+def load_chain(chain: str | Path, n: int | None, device: torch.device) -> list[ChainStep]:
+    """From text such as `denoise,zebra:20`. `n` serves the steps that have none."""
+    if isinstance(chain, Path) or (chain.endswith(catalogue.SUFFIX) and Path(chain).is_file()):
+        return [load_step(chain, n, device)]
+    steps = []
+    for part in chain.split(","):
+        match = re.fullmatch(r"(.+?)(?::(-?\d+))?", part.strip())
+        if not match:
+            raise UsageError(f"The chain '{chain}' has an empty step; write one like denoise,zebra:20.")
+        steps.append(load_step(match[1], int(match[2]) if match[2] else n, device))
+    return steps
+
+
+def chain_notices(steps: list[ChainStep]) -> list[str]:
+    return [
+        f"{step.task.name} was trained after another task than this {before.task.name}, so it gets only the pixels."
+        for before, step in zip(steps, steps[1:], strict=False)
+        if step.task.after not in (None, before.task.digest)
+    ]

@@ -1,0 +1,1 @@
+"""A measure of picture quality per file."""

@@ -1,0 +1,149 @@
+"""One block against critic heads on a frozen backbone. A penalty on change stands in for the round trip."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from polcli.model.task import Task
+from polcli.team import Team
+from polcli.training.critic import Critic, adversarial_loss
+from polcli.training.datasets import to_batch
+from polcli.training.recipe import Recipe
+from polcli.training.schedule import Position
+from polcli.training.subject import find_subjects
+from polcli.training.unpaired import Domains, Unpaired, frozen
+
+_RANGE_WEIGHT = 10
+_GATE_WEIGHT = 4
+_BACKGROUND_ATTENTION = 0.05  # how much the critic looks beside the subject
+_OCCASIONALLY = 4  # steps between the terms that need not be in every one
+
+
+class OneSided(Unpaired):
+    """With `subject` in the recipe, masks tell the critic where to look and the block where to act."""
+
+    def __init__(
+        self, recipe: Recipe, team: Team, domains: Domains, init: Task | None, after: Task | None
+    ) -> None:
+        super().__init__(recipe, team, domains, init, after)
+        samples = [domains.target.middle(index, self.crop) for index in range(min(16, len(domains.target)))]
+        stages = [self.backbone(to_batch([sample], team.device)) for sample in samples]
+        self.critic = Critic([torch.cat(each) for each in zip(*stages, strict=True)], recipe.branches)
+        if (
+            init
+            and init.critic
+            and all(init.recipe[key] == getattr(recipe, key) for key in ("backbone", "branches"))
+        ):
+            self.critic.load_state_dict(init.critic)
+        self.add_critic("critic", self.critic)
+        self.discriminator = self.add_discriminator("discriminator", init)
+        self.shared_critic, self.judge = team.share(self.critic), team.share(self.discriminator)
+        self.masks: list[Tensor] = []
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**super().state_dict(), "masks": self.masks}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.masks = state["masks"]
+
+    def begin(self) -> None:
+        if self.recipe.subject:
+            sets = (self.domains.source, self.domains.target)
+            self.masks = self.masks or [
+                find_subjects(each, self.recipe.subject, self.team.device) for each in sets
+            ]
+            for pictures, masks in zip(sets, self.masks, strict=True):
+                pictures.masks = masks.numpy()
+
+    @contextmanager
+    def _watching_gate(self) -> Iterator[list[Tensor]]:
+        logits: list[Tensor] = []
+        gate = self.learner.block.gate
+        if not gate:
+            yield logits
+            return
+        with gate.register_forward_hook(lambda _, __, output: logits.append(output)):
+            yield logits
+
+    def step(self, at: Position) -> dict[str, float]:
+        recipe, domains, decode = self.recipe, self.domains, self.autoencoder.decode
+        wanted = [
+            (domains.source, recipe.batch),
+            (domains.target, recipe.batch),
+            (domains.source, recipe.batch),
+        ]
+        crops = self.draw(at, *wanted, (domains.neutral or domains.target, 1))
+        (source, subject), (real, real_subject), practice, (neutral, _) = map(_with_mask, crops)
+
+        with self._watching_gate() as gates:
+            path = self.run(self.generator, self.encode(source, at), at)
+        source, fake = decode(path[0]), decode(path[-1])
+        fake_features = self.backbone(fake)
+        attention = subject + _BACKGROUND_ATTENTION
+        adversarial = adversarial_loss(frozen(self.critic, fake_features), True, attention)
+        change = (fake - source).abs()
+        background = 1 - F.max_pool2d(subject, 5, 1, 2)
+        loss = (
+            adversarial
+            + (change * (recipe.change_weight + recipe.background_weight * background)).mean()
+            + _RANGE_WEIGHT * (fake - fake.clamp(0, 1).detach()).abs().mean()
+        )
+        losses = {"adversarial": adversarial.item(), "change": change.mean().item() * 255}
+
+        if gates and recipe.subject:
+            located = _gate_loss(gates, subject) + self._practise_locating(*practice, neutral, at)
+            loss = loss + _GATE_WEIGHT * located
+            losses["gate"] = located.item() / 2
+        if at.step % _OCCASIONALLY == 0:
+            # ‖G(x) − x‖₁ where x needs no change
+            kept = neutral if at.step // _OCCASIONALLY % 2 else real[:1]
+            result = decode(self.run(self.generator, self.autoencoder.encode(kept), at)[-1])
+            loss = loss + recipe.identity_weight * F.l1_loss(result, kept)
+        self.descend(loss, recipe.learning_rate * at.rate(), "block")
+        self.learner.update_average(at)
+
+        both = [torch.cat([a.detach(), b]) for a, b in zip(fake_features, self.backbone(real), strict=True)]
+        on_fake, on_real = zip(*(logits.chunk(2) for logits in self.shared_critic(both)), strict=True)
+        critic = adversarial_loss(list(on_fake), False, attention)
+        critic = critic + adversarial_loss(list(on_real), True, real_subject + _BACKGROUND_ATTENTION)
+        losses["critic"] = self.descend(critic, recipe.critic_rate * at.rate(), "critic")
+
+        if at.step % 2:
+            # Auto-n must work without the backbone: this learns the target from what is not yet translated.
+            unfinished = decode(path[int(at.shared_rng().integers(len(path) // 3 + 1))]).detach().clamp(0, 1)
+            on_early, on_target = self.judge(torch.cat([unfinished, real])).chunk(2)
+            judged = adversarial_loss([on_early], False, attention)
+            judged = judged + adversarial_loss([on_target], True, real_subject + _BACKGROUND_ATTENTION)
+            losses["discriminator"] = self.descend(judged, recipe.critic_rate * at.rate(), "discriminator")
+        return losses
+
+    def _practise_locating(self, pixels: Tensor, subject: Tensor, neutral: Tensor, at: Position) -> Tensor:
+        """One iteration on more pictures. They are recoloured, so that the gate goes by shape and not by hue."""
+        if self.domains.neutral:
+            pixels, subject = torch.cat([pixels, neutral]), torch.cat([subject, subject[:1] * 0])
+        saturation, power = to_batch(
+            list(at.data_rng().uniform((0.1, -0.6), (1.3, 0.5), (len(pixels), 1, 1, 2)).astype("float32")),
+            pixels.device,
+        ).chunk(2, 1)
+        pixels = pixels.mean(1, keepdim=True).lerp(pixels, saturation).clamp(0, 1) ** power.exp()
+        with self._watching_gate() as gates, self.mixed_precision():
+            self.generator(self.autoencoder.encode(pixels), 1)
+        return _gate_loss(gates, subject)
+
+    def tasks(self, name: str) -> dict[str, Task]:
+        return {"": self.task(name, self.learner, self.discriminator, critic=self.critic.state_dict())}
+
+
+def _with_mask(crops: Tensor) -> tuple[Tensor, Tensor]:
+    """Pixels and their subject's mask. Where there is no mask, all is subject."""
+    return crops[:, :3], crops[:, 3:] if crops.shape[1] > 3 else torch.ones_like(crops[:, :1])
+
+
+def _gate_loss(gates: list[Tensor], subject: Tensor) -> Tensor:
+    logits = torch.stack(gates).float()
+    return F.binary_cross_entropy_with_logits(logits, F.avg_pool2d(subject, 2).expand_as(logits))

@@ -1,0 +1,154 @@
+"""A run's settings, and the TOML files that hold them. docs/training.md describes each key."""
+
+import dataclasses
+import difflib
+import math
+import tomllib
+import types
+import typing
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+from polcli.errors import PolcliError
+
+FORMAT = 1
+DEFAULT_MINUTES = 30
+_RECIPES = Path(str(files("polcli.training") / "recipes"))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    objective: Literal["paired", "unpaired"] = "paired"
+    description: str = ""
+    aliases: tuple[str, ...] = ()
+    seed: int = 0
+    steps: int | None = None
+    minutes: float | None = None
+    validations: int = 5
+
+    widths: tuple[int, ...] = (48, 64)
+    units_down: tuple[int, ...] = (0,)
+    units_up: tuple[int, ...] = (2,)
+    gated: bool = False
+    step_size: float = 1.0
+    branches: int = 4
+
+    n_min: int = 3
+    n_max: int = 4
+    progressive: float = 0.1
+    coarse: tuple[tuple[float, float], ...] = ()
+
+    size: int = 0
+    crop: int = 48
+    batch: int = 8
+    learning_rate: float = 3e-3
+    momentum: float = 0.95
+    plateau: float = 0.0
+    average: float = 0.995
+
+    degrade: tuple[str, ...] = ()
+    early_weight: float = 0.1
+    overshoot: float = 0.1
+    discriminator_share: float = 0.08
+    threshold: float = 0.1
+
+    method: Literal["cycle", "one-sided"] = "one-sided"
+    backbone: str = "resnet18.a1_in1k"
+    subject: str = ""
+    critic_rate: float = 1e-3
+    change_weight: float = 1.5
+    background_weight: float = 20.0
+    identity_weight: float = 5.0
+    cycle_weight: float = 10.0
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in _RANGES.items():
+            value = getattr(self, name)
+            if not all(least <= each <= most for each in (value if isinstance(value, tuple) else [value])):
+                raise PolcliError(f"The setting {name} is {value}; give a value from {least:g} to {most:g}.")
+        if any(budget is not None and not 0 < budget < math.inf for budget in (self.steps, self.minutes)):
+            raise PolcliError("The budget is not positive; give steps or minutes above 0.")
+        if self.n_min > self.n_max:
+            raise PolcliError(f"n_min ({self.n_min}) is above n_max ({self.n_max}); lower it.")
+        if not len(self.widths) - 1 == len(self.units_down) == len(self.units_up):
+            raise PolcliError(
+                "units_down and units_up do not fit widths; give one for each width but the first."
+            )
+        if 32 % self.branches:
+            raise PolcliError(
+                f"{self.branches} branches do not divide the discriminator's channels; use 1, 2, 4, 8, 16 or 32."
+            )
+
+    def progress(self, step: int, seconds: float) -> float:
+        """The share of the budget spent. With both steps and minutes, the first to run out counts."""
+        minutes = self.minutes or (math.inf if self.steps else DEFAULT_MINUTES)
+        return min(1.0, max(step / (self.steps or math.inf), seconds / 60 / minutes))
+
+    def updated(self, settings: dict[str, Any], origin: str = "The recipe") -> "Recipe":
+        """A copy with `settings`, checked. A budget among them replaces the whole budget."""
+        hints = typing.get_type_hints(Recipe)
+        changes: dict[str, Any] = {"steps": None, "minutes": None} if settings.keys() & BUDGET else {}
+        for key, value in settings.items():
+            if key not in hints:
+                nearest = difflib.get_close_matches(key, hints, 1, 0)[0]
+                raise PolcliError(f"{origin} has an unknown setting '{key}'; the nearest is '{nearest}'.")
+            try:
+                changes[key] = _typed(value, hints[key])
+            except (TypeError, ValueError) as error:
+                raise PolcliError(
+                    f"{origin} sets {key} to {value!r}, the wrong kind of value; see docs/training.md."
+                ) from error
+        return dataclasses.replace(self, **changes)
+
+
+BUDGET = {"steps", "minutes"}
+_RANGES = {
+    **dict.fromkeys(["n_min", "n_max", "validations", "branches"], (1, 1000)),
+    **dict.fromkeys(["progressive", "overshoot", "discriminator_share"], (0, 1)),
+    **dict.fromkeys(["momentum", "plateau", "average"], (0, 0.99999)),
+    **dict.fromkeys(["units_down", "units_up"], (0, 16)),
+    **dict.fromkeys(["widths", "batch"], (1, 4096)),
+    **dict.fromkeys(["learning_rate", "critic_rate", "step_size"], (0, math.inf)),
+    "seed": (0, 2**32 - 1),
+    "size": (0, 8192),
+    "crop": (16, 8192),
+}
+
+
+def _typed(value: Any, hint: Any) -> Any:
+    """`value` from TOML or JSON as the type `hint`."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is types.UnionType:
+        return None if value is None else _typed(value, arguments[0])
+    if origin is tuple:
+        values = value if isinstance(value, list | tuple) else [value]
+        hints = arguments[:1] * len(values) if arguments[-1] is ... else arguments
+        return tuple(_typed(*pair) for pair in zip(values, hints, strict=True))
+    if value in arguments or type(value) is hint:
+        return value
+    if hint is float and type(value) is int:
+        return float(value)
+    raise TypeError(value)
+
+
+def read_settings(name: str | Path) -> dict[str, Any]:
+    """The settings in a TOML file, or in the shipped recipe of that name."""
+    path = Path(name) if Path(name).suffix else _RECIPES / f"{name}.toml"
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        shipped = ", ".join(sorted(each.stem for each in _RECIPES.glob("*.toml")))
+        raise PolcliError(
+            f"The recipe {name} cannot be read ({error.strerror}); give a .toml file or one of {shipped}."
+        ) from error
+    except UnicodeDecodeError as error:
+        raise PolcliError(f"The recipe {name} is not UTF-8 text; save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise PolcliError(f"The recipe {name} is not valid TOML: {error}; correct that line.") from error
+    if settings.pop("format", FORMAT) != FORMAT:
+        raise PolcliError(
+            f"The recipe {name} is not of format {FORMAT}, which this polcli reads; upgrade polcli."
+        )
+    return settings

@@ -1,0 +1,66 @@
+"""Where the thing that a folder's pictures have in common is, without any labels.
+
+A self-supervised vision transformer describes each patch. The patches are split in two groups, starting
+from the guess that subjects sit in the middle, and each picture's colours then sharpen the outline.
+"""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from polcli.metrics.backbones import Backbone
+from polcli.training.datasets import Pictures, to_batch
+
+_SIDE = 224
+_MASK_SIDE = 128
+_PICTURES_TO_SPLIT = 128
+_COLOUR_BINS = 12
+
+
+@torch.no_grad()
+def find_subjects(pictures: Pictures, network: str, device: torch.device) -> Tensor:
+    """A mask for each picture: uint8 (pictures, 128, 128), 255 on the subject."""
+    backbone = Backbone(network, img_size=_SIDE).to(device)
+
+    def square(index: int, side: int) -> np.ndarray:
+        return cv2.resize(pictures.whole(index), (side, side), interpolation=cv2.INTER_AREA)
+
+    def describe(index: int) -> Tensor:
+        pixels = backbone.standardise(to_batch([square(index, _SIDE)], device))
+        tokens = backbone.network.forward_features(pixels)[0, backbone.network.num_prefix_tokens :]
+        return F.normalize(tokens, dim=1).unflatten(0, (round(len(tokens) ** 0.5), -1)).cpu()
+
+    known = {i: describe(i) for i in range(0, len(pictures), max(1, len(pictures) // _PICTURES_TO_SPLIT))}
+    direction, offset = _split(torch.stack(list(known.values())))
+    masks = []
+    for index in range(len(pictures)):
+        patches = known[index] if index in known else describe(index)
+        masks.append(_sharpen((patches @ direction - offset).numpy(), square(index, _MASK_SIDE)))
+    return torch.from_numpy(np.stack(masks))
+
+
+def _split(patches: Tensor) -> tuple[Tensor, Tensor]:
+    """Two-means on (pictures, h, w, C). `patch @ direction - offset` is about 1 on subjects and 0 elsewhere."""
+    quarter = patches.shape[1] // 4
+    chosen = torch.zeros(patches.shape[:3], dtype=torch.bool)
+    chosen[:, quarter:-quarter, quarter:-quarter] = True
+    for _ in range(10):
+        subject, rest = patches[chosen].mean(0), patches[~chosen].mean(0)
+        direction = (subject - rest) / (subject - rest).square().sum()
+        offset = rest @ direction
+        chosen = patches @ direction - offset > 0.5
+    return direction, offset
+
+
+def _sharpen(scores: np.ndarray, picture: np.ndarray) -> np.ndarray:
+    """Patches overlap the subject's edge; there, colours that are rarer outside it than inside decide."""
+    prior = (cv2.resize(scores, picture.shape[1::-1], interpolation=cv2.INTER_CUBIC) - 0.68) * 9
+    bins = (picture.clip(0, 0.999) ** 0.7 * _COLOUR_BINS).astype(int) @ _COLOUR_BINS ** np.arange(3)
+    mask = 1 / (1 + np.exp(-prior))
+    for _ in range(2):
+        inside, outside = (np.bincount(bins.ravel(), weights.ravel()) + 1 for weights in (mask, 1 - mask))
+        evidence = np.log(inside / outside * (outside.sum() / inside.sum()) ** 0.5).clip(-3, 3)[bins]
+        mask = 1 / (1 + np.exp(-prior - cv2.GaussianBlur(evidence, (0, 0), 0.8)))
+    return np.rint((mask * 1.2 - 0.1).clip(0, 1) * 255).astype(np.uint8)

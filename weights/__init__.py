@@ -1,0 +1,1 @@
+"""The shipped weights. README.md in this folder is their model card."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from polcli.commands import chain, restore, sweep, tasks, train, translate
+from polcli.commands import chain, eval, export, restore, sweep, tasks, train, translate
 from polcli.commands.console import printable, say
 from polcli.errors import PolcliError, UsageError
 
@@ -47,6 +47,8 @@ for command in (
     sweep.sweep,
     tasks.tasks,
     train.train,
+    eval.eval_,
+    export.export,
 ):
     cli.add_command(command)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from polcli.errors import PolcliError
 from polcli.images.formats import BY_EXTENSION
+from polcli.images.read import upright_size
 
 Identity = tuple[int, int]
 
@@ -70,10 +71,17 @@ def list_pictures(folder: Path) -> list[Path]:
     return listing.pictures
 
 
-def match_stems(folder: Path, other: Path, both_ways: bool = False) -> list[tuple[Path, Path]]:
-    """Each picture in `folder` with the one of the same relative path and stem in `other`."""
-    if folder.is_file() and other.is_file():
-        return [(folder, other)]
+def match_pairs(folder: Path, other: Path, both_ways: bool = False) -> list[tuple[Path, Path]]:
+    """Each picture in `folder` with the one of the same relative path and stem in `other`, of equal size."""
+    pairs = [(folder, other)] if folder.is_file() and other.is_file() else _match_stems(folder, other, both_ways)
+    for pair in pairs:
+        sizes = [" × ".join(map(str, upright_size(path)[::-1])) for path in pair]
+        if sizes[0] != sizes[1]:
+            raise PolcliError(f"{pair[0]} is {sizes[0]} but {pair[1]} is {sizes[1]}; give pairs of equal size.")
+    return pairs
+
+
+def _match_stems(folder: Path, other: Path, both_ways: bool) -> list[tuple[Path, Path]]:
     ones, others = _by_stem(folder), _by_stem(other)
     for stems, partners, place in [(ones, others, other), (others, ones, folder)][: 1 + both_ways]:
         if alone := sorted(stems.keys() - partners.keys()):

@@ -72,6 +72,8 @@ def read(data: bytes) -> Picture:
     pixels = to_array(image)
     segments = list(_segments(data))
     end = segments[-1][2]
+    if not _MARKER.search(data, end):
+        raise cut_short()
     if (pixels[-1, -1] - np.uint8(127) < 2).all():
         # libjpeg paints grey where the data ran out before the end marker. If so, more data changes the result.
         longer = JpegImageFile(io.BytesIO(data[:end] + bytes(range(1, 255)) + b"\xff\xd9"))

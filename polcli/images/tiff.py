@@ -127,6 +127,7 @@ def _tags(page: Any, data: bytes) -> Tags:
         return data[tag.valueoffset : tag.valueoffset + tag.valuebytecount] if tag else b""
 
     found = Image.Exif()
+    found.endian, found.bigtiff = page.parent.byteorder, page.parent.is_bigtiff
     found.load_from_fp(io.BytesIO(data), page.offset)
     values: dict[int, object] = {code: found[code] for code in _DESCRIPTIVE if code in found}
     if page.is_shaped or page.is_imagej or page.is_ome:

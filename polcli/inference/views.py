@@ -17,8 +17,8 @@ from polcli.inference.tiling import Box, tiles
 from polcli.model.generator import pad_to_multiple, power
 from polcli.model.task import Task, shared_autoencoder
 
-_TILE_SIDES = {"cpu": 1024, "mps": 1024, "cuda": 1024}
-_CUDA_BATCH = 4
+_TILE_SIDE = 1024
+BATCHES = {"cpu": 1, "mps": 2, "cuda": 4}
 _SMALLEST_TILE = 64
 
 
@@ -40,8 +40,8 @@ class View(ABC):
 
     def pieces(self, region: Box, tile: int | None) -> Iterator[tuple[Box, Tensor]]:
         """All of `region`, a tile (3, h, w) at a time. Out of memory, it goes on with smaller tiles."""
-        side = max(_TILE_SIDES[self.device.type], self.least_tile()) if tile is None else tile
-        most = _CUDA_BATCH if self.device.type == "cuda" else 1
+        side = max(_TILE_SIDE, self.least_tile()) if tile is None else tile
+        most = BATCHES[self.device.type]
         alike: dict[object, list[Box]] = defaultdict(list)
         for box in tiles(region, side):
             alike[self.layout(box)].append(box)

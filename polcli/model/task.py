@@ -104,7 +104,7 @@ class Task:
                 module.load_state_dict(parts[part], assign=True)
                 module.to(device, memory_format=torch.channels_last).requires_grad_(False)  # type: ignore[call-overload]
             plain = _tuples({key: header[key] for key in _PLAIN_FIELDS})
-        except (SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        except (SafetensorError, AttributeError, LookupError, TypeError, ValueError, RuntimeError) as error:
             raise catalogue.not_a_task(path) from error
         return Task(block=block, discriminator=discriminator, critic=parts["critic"], **plain)
 

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from polcli.errors import PolcliError
-from polcli.images.folders import list_pictures, match_stems
+from polcli.images.folders import list_pictures, match_pairs
 from polcli.images.picture import to_float
 from polcli.images.read import read_rgb, upright_size
 
@@ -28,12 +27,7 @@ def singles(folder: Path) -> list[Item]:
 
 def pairs(source: Path, target: Path) -> list[Item]:
     """Pictures matched by stem, each pair of one size."""
-    matched = match_stems(source, target, both_ways=True)
-    for one, other in matched:
-        sizes = [" × ".join(map(str, upright_size(path)[::-1])) for path in (one, other)]
-        if sizes[0] != sizes[1]:
-            raise PolcliError(f"{one} is {sizes[0]} but {other} is {sizes[1]}; give pairs of equal size.")
-    return list(matched)
+    return list(match_pairs(source, target, both_ways=True))
 
 
 def hold_back(items: list[Item], most: int) -> tuple[list[Item], list[Item]]:

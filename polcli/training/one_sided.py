@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from polcli.metrics.backbones import Backbone
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.critic import Critic, adversarial_loss
@@ -30,8 +31,10 @@ class OneSided(Unpaired):
         self, recipe: Recipe, team: Team, domains: Domains, init: Task | None, after: Task | None
     ) -> None:
         super().__init__(recipe, team, domains, init, after)
+        self.early_stages = Backbone(recipe.backbone, features_only=True, out_indices=(1, 2, 3))
+        self.early_stages.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         samples = [domains.target.middle(index, self.crop) for index in range(min(16, len(domains.target)))]
-        stages = [self.backbone(to_batch([sample], team.device)) for sample in samples]
+        stages = [self.early_stages(to_batch([sample], team.device)) for sample in samples]
         self.critic = Critic([torch.cat(each) for each in zip(*stages, strict=True)], recipe.branches)
         if (
             init
@@ -83,7 +86,7 @@ class OneSided(Unpaired):
         with self._watching_gate() as gates:
             path = self.run(self.generator, self.encode(source, at), at)
         source, fake = decode(path[0]), decode(path[-1])
-        fake_features = self.backbone(fake)
+        fake_features = self.early_stages(fake)
         attention = subject + _BACKGROUND_ATTENTION
         adversarial = adversarial_loss(frozen(self.critic, fake_features), True, attention)
         change = (fake - source).abs()
@@ -107,7 +110,7 @@ class OneSided(Unpaired):
         self.descend(loss, recipe.learning_rate * at.rate(), "block")
         self.learner.update_average(at)
 
-        both = [torch.cat([a.detach(), b]) for a, b in zip(fake_features, self.backbone(real), strict=True)]
+        both = [torch.cat([a.detach(), b]) for a, b in zip(fake_features, self.early_stages(real), strict=True)]
         on_fake, on_real = zip(*(logits.chunk(2) for logits in self.shared_critic(both)), strict=True)
         critic = adversarial_loss(list(on_fake), False, attention)
         critic = critic + adversarial_loss(list(on_real), True, real_subject + _BACKGROUND_ATTENTION)

@@ -57,7 +57,7 @@ class Unpaired(Objective):
     ) -> None:
         super().__init__(recipe, team, after)
         self.domains = domains
-        self.backbone = Backbone(recipe.backbone, features_only=True, out_indices=(1, 2, 3))
+        self.backbone = Backbone(recipe.backbone, features_only=True)
         self.backbone.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.learner, self.generator = self.add_learner("block", init)
         multiple = self.learner.block.spec.multiple
@@ -96,7 +96,7 @@ class Unpaired(Objective):
             return generator(z, n, stride, recompute=pixels * n > _KEPT_ACTIVATIONS)
 
     def _describe(self, pixels: Tensor) -> Tensor:
-        return self.backbone(pixels)[-1].mean((2, 3)).cpu().double()
+        return torch.cat([stage.mean((2, 3)) for stage in self.backbone(pixels)[1:]], 1).cpu().double()
 
     def _middle(self, pictures: Pictures, index: int) -> Tensor:
         return to_batch([pictures.middle(index, self.val_side)[..., :3]], self.team.device)
@@ -123,6 +123,7 @@ class Unpaired(Objective):
             if index < 8:
                 sheet.append([(f"n = {n}", to_picture(output[0])) for n, output in outputs.items()])
         real = self._target_features
-        centre, spread = real.mean(0), real.std(0, correction=0).mean() + 1e-3
+        centre, spread = real.mean(0), real.std(0, correction=0)
+        spread = spread + 0.3 * spread.mean() + 1e-3
         kid = kernel_distance((torch.cat(features) - centre) / spread, (real - centre) / spread)
         return Validation({"kid": kid, "median_change": float(torch.stack(changes).mean())}, sheet, loss=kid)

@@ -1,0 +1,31 @@
+"""`polcli export`."""
+
+from pathlib import Path
+
+import click
+
+from polcli.commands.console import say
+from polcli.commands.options import OVERWRITE, TASK
+from polcli.errors import UsageError
+
+
+@click.command()
+@TASK
+@click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="The .onnx file to write.")
+@OVERWRITE
+def export(task: str, output: Path, overwrite: bool) -> None:
+    """Write a task as ONNX, for pictures of any size.
+
+    It takes `image` (float32, 1×3×H×W, 0 to 1) and `n` (an int64 scalar), and gives `output`.
+    """
+    if output.suffix.lower() != ".onnx":
+        raise UsageError(f"-o {output} is not an ONNX file's name; try: polcli export --task {task} -o task.onnx")
+    from polcli.atomic import check_writable, writing
+    from polcli.inference.export import to_onnx
+    from polcli.model.task import Task
+
+    check_writable(output, overwrite)
+    model = to_onnx(Task.load(task))
+    with writing(output, overwrite) as file:
+        file.write(model)
+    say(f"Wrote {output}.")

@@ -1,0 +1,109 @@
+from importlib.resources import files
+
+import numpy as np
+import pytest
+import torch
+from helpers import photo, save
+from hypothesis import given
+from hypothesis import strategies as st
+
+from polcli.errors import UsageError
+from polcli.training import datasets
+from polcli.training.degradations import KINDS, Degradation
+from polcli.training.recipe import Recipe, read_settings
+from polcli.training.schedule import Position
+from polcli.training.soap import Soap
+from polcli.training.subject import _sharpen, _split
+
+CLEAN = photo().astype(np.float32) / 255
+
+
+@given(st.lists(st.sampled_from(list(KINDS)), min_size=1, max_size=4), st.integers(0, 99))
+def test_degradations_compose_and_repeat(kinds, seed):
+    degrade = Degradation(["+".join(kinds)])
+    (damaged, clean), (again, _) = (degrade(CLEAN, np.random.default_rng(seed)) for _ in range(2))
+    assert damaged.shape == clean.shape == CLEAN.shape and 0 <= damaged.min() <= damaged.max() <= 1
+    assert np.array_equal(damaged, again)
+    assert any(KINDS[kind].scene for kind in kinds) or np.array_equal(clean, CLEAN)
+
+
+@pytest.mark.parametrize("kind", ["noise", "camera"])
+def test_noise_has_the_stated_strength(kind):
+    damaged, clean = Degradation([f"dim:0.5+{kind}:6"])(CLEAN + 0.3, np.random.default_rng(0))
+    assert (damaged - clean).std() * 255 == pytest.approx(6, rel=0.05)
+
+
+def test_lines_are_drawn_by_weight_and_stages_by_chance():
+    degrade, rng = Degradation(["clean@3", "noise:20/50%"]), np.random.default_rng(0)
+    damaged = [not np.allclose(*degrade(CLEAN[:4, :4], rng), atol=1e-3) for _ in range(1000)]
+    assert np.mean(damaged) == pytest.approx(1 / 8, abs=0.03)
+
+
+@pytest.mark.parametrize("line", ["", "nois:5", "noise:-5", "jpeg:0-200", "noise@0", "noise:5+"])
+def test_bad_degradations_are_refused(line):
+    with pytest.raises(UsageError):
+        Degradation([line])
+
+
+def test_n_grows_one_at_a_time_and_then_stays_in_its_range():
+    recipe = Recipe(n_min=6, n_max=9, progressive=0.5)
+    counts = [Position(recipe, step, step / 200).iterations() for step in range(200)]
+    assert counts[:100] == sorted(counts[:100]) and set(counts[:100]) == set(range(1, 10))
+    assert set(counts[100:]) == {6, 7, 8, 9}
+
+
+@given(st.integers(0, 10**6), st.floats(0, 1))
+def test_all_ranks_cover_the_same_n_in_the_same_strides(step, progress):
+    recipe = Recipe().updated(read_settings("unpaired"))
+    one, other = (Position(recipe, step, progress, rank) for rank in (0, 1))
+    steps, stride = one.strides()
+    assert (steps, stride) == other.strides() and steps * stride == pytest.approx(one.iterations())
+    assert one.data_rng().random() != other.data_rng().random()
+
+
+def test_a_set_larger_than_memory_is_all_seen_and_seldom_decoded(tmp_path, monkeypatch):
+    items = [(save(tmp_path / f"{i}.png", np.full((20, 20, 3), i, np.uint8)),) for i in range(30)]
+    decoded, read_rgb = [], datasets.read_rgb
+    monkeypatch.setattr(datasets, "read_rgb", lambda path: decoded.append(path) or read_rgb(path))
+    pictures, rng = datasets.Pictures(items, 0, memory=8000), np.random.default_rng(0)
+    seen = {round(pictures.sample(step, 8, rng).mean() * 255) for step in range(120) for _ in range(8)}
+    assert seen == set(range(30)) and len(decoded) < 45
+    assert sum(each.nbytes for each in pictures._cache.values()) <= 8000
+
+
+def test_held_back_pictures_are_not_trained_on():
+    train, val = datasets.hold_back(list(range(100)), 16)
+    assert val and sorted(train + val) == list(range(100))
+
+
+@pytest.mark.parametrize("path", sorted(files("polcli.training").joinpath("recipes").iterdir()), ids=lambda path: path.name)
+def test_shipped_recipes_read_the_same_when_saved_on_windows(path, tmp_path):
+    (tmp_path / "copy.toml").write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    assert Recipe().updated(read_settings(tmp_path / "copy.toml")) == Recipe().updated(read_settings(path.stem))
+
+
+def test_soap_beats_adam_where_inputs_are_correlated():
+    torch.manual_seed(0)
+    inputs = torch.randn(200, 1) * 5 + torch.randn(200, 12) * 0.2
+    wanted = inputs @ torch.randn(12, 4)
+    losses = []
+    for optimiser in (Soap, torch.optim.Adam):
+        weight = torch.zeros(4, 12, requires_grad=True)
+        descent = optimiser([weight], 0.03, (0.9, 0.99))
+        for _ in range(150):
+            descent.zero_grad()
+            (loss := (inputs @ weight.T - wanted).square().mean()).backward()
+            descent.step()
+        losses.append(loss.item())
+    assert losses[0] < losses[1] / 3
+
+
+def test_the_subject_is_found_off_centre_and_follows_its_colour():
+    truth = torch.zeros(10, 8, 8, dtype=torch.bool)
+    truth[:9, 2:6, 3:6], truth[9, :3, :3] = True, True
+    patches = torch.randn(10, 8, 8, 16, generator=torch.Generator().manual_seed(0)) * 0.1 + truth[..., None] * 0.5
+    direction, offset = _split(patches)
+    scores = (patches @ direction - offset)[9].numpy()
+    shape = np.kron(truth[9].numpy(), np.ones((16, 16))) > 0
+    mask = _sharpen(scores, np.where(shape[..., None], 0.8, 0.2).repeat(3, 2)) > 127
+    assert (mask == shape).mean() > 0.99

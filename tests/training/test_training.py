@@ -1,0 +1,143 @@
+import json
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import files_in, json_lines, load, noisy, photo, save
+
+from polcli import apply
+from polcli.metrics.psnr import psnr
+from polcli.model.task import Task
+from polcli.training import unpaired
+from polcli.training.objective import Objective
+
+TINY = "widths = [8, 8]\nunits_down = [0]\nunits_up = [1]\ncrop = 32\nbatch = 2\nvalidations = 2\n"
+TINY_UNPAIRED = TINY + "size = 32\nn_min = 3\nn_max = 4\nstep_size = 0.25\n"
+PAIRED = ["train", "paired", "--clean", "clean", "--degrade", "noise:25", "--recipe", "tiny.toml", "--device", "cpu"]
+UNPAIRED = ["train", "unpaired", "--source", "noisy", "--target", "clean", "--recipe", "unpaired.toml", "--device", "cpu"]
+MASKED = [*UNPAIRED, "--recipe", "masked.toml", "--neutral", "clean"]
+
+
+@pytest.fixture(autouse=True)
+def data(tmp_path, untrained_backbones):
+    for name, pixels in {"a": photo(), "b": photo(20, 9)}.items():
+        save(tmp_path / f"clean/{name}.png", pixels)
+        save(tmp_path / f"noisy/{name}.bmp", noisy(pixels))
+    (tmp_path / "tiny.toml").write_text(TINY)
+    (tmp_path / "unpaired.toml").write_text(TINY_UNPAIRED)
+    (tmp_path / "masked.toml").write_text(TINY_UNPAIRED + 'gated = true\nsubject = "test_vit.r160_in1k"\n')
+
+
+def on_descent(monkeypatch, count, action):
+    descend, calls = Objective.descend, iter(range(10**6))
+
+    def wrapped(self, loss, *rest):
+        return descend(self, action(loss) if next(calls) == count else loss, *rest)
+
+    monkeypatch.setattr(Objective, "descend", wrapped)
+
+
+def test_a_short_run_learns_to_denoise_and_leaves_its_records(polcli, tmp_path):
+    (tmp_path / "tiny.toml").write_text(TINY.replace("[8, 8]", "[24, 8]") + "n_min = 1\nn_max = 2\n")
+    polcli(*PAIRED, "--steps", 200, "-o", "my.safetensors")
+    polcli("denoise", "noisy/a.bmp", "--weights", "my.safetensors", "-o", "out.png")
+    assert psnr(load("out.png"), photo()) > psnr(noisy(photo()), photo()) + 4
+    assert files_in(tmp_path / "my.run") == ["curve.png", "samples-0000100.png", "samples-0000200.png", "state.pt", "stats.jsonl"]
+    last = json.loads((tmp_path / "my.run/stats.jsonl").read_text().splitlines()[-1])
+    assert last["step"] == 200 and last["val_psnr"] > last["val_input_psnr"] + 3
+    assert str(tmp_path).encode() not in (tmp_path / "my.safetensors").read_bytes()
+
+
+def test_fine_tuning_on_pairs_starts_from_the_shipped_weights(polcli):
+    polcli("train", "paired", "--source", "noisy", "--target", "clean", "--init", "denoise", "--steps", 2, "-o", "my.safetensors")
+    assert psnr(apply(noisy(photo()), "my.safetensors"), photo()) > 28
+    assert Task.load("my.safetensors").digest != Task.load("denoise").digest
+
+
+@pytest.mark.parametrize("command", [PAIRED, UNPAIRED, MASKED, [*UNPAIRED, "--method", "cycle"], [*PAIRED, "--after", "denoise"]])
+def test_a_resumed_run_equals_an_unbroken_one(polcli, monkeypatch, command):
+    polcli(*command, "--steps", 14, "-o", "whole/t.safetensors")
+    on_descent(monkeypatch, 8, lambda loss: signal.raise_signal(signal.SIGINT) or loss)
+    polcli(*command, "--steps", 14, "-o", "broken/t.safetensors", status=130)
+    polcli(*command[:2], "--resume", "--device", "cpu", "-o", "broken/t.safetensors")
+    written = sorted(Path("whole").glob("*.safetensors"))
+    assert [path.stem for path in written] == ["t.reverse"] * ("cycle" in command) + ["t"]
+    for path in written:
+        assert path.read_bytes() == (Path("broken") / path.name).read_bytes()
+    states = [torch.load(f"{name}/t.run/state.pt")["objective"]["modules"] for name in ("whole", "broken")]
+    torch.testing.assert_close(*states, rtol=0, atol=0)
+    assert Task.load(written[0]).after == (Task.load("denoise").digest if "--after" in command else None)
+
+
+def test_an_existing_run_is_only_extended_or_replaced_on_request(polcli, tmp_path):
+    command = [*PAIRED, "-o", "t.safetensors"]
+    assert "no run to resume" in polcli(*command, "--resume", status=1).stderr
+    polcli(*command, "--steps", 4)
+    assert "--resume" in polcli(*command, status=1).stderr
+    assert "seed = 0" in polcli(*command, "--resume", "--seed", 5, status=1).stderr
+    assert "shorten" in polcli(*command, "--resume", "--steps", 2, status=1).stderr
+    assert "step 6" in polcli(*command, "--resume", "--steps", 6).stderr
+    save(tmp_path / "clean/c.png")
+    assert "not those" in polcli(*command, "--resume", "--steps", 8, status=1).stderr
+    (tmp_path / "t.run/notes.txt").write_text("mine")
+    polcli(*command, "--overwrite", "--steps", 1)
+    assert files_in(tmp_path / "t.run") == ["curve.png", "notes.txt", "samples-0000001.png", "state.pt", "stats.jsonl"]
+
+
+def test_resume_state_of_format_1_continues(polcli, tmp_path):
+    stored = Path(__file__).parents[1] / "stored"
+    shutil.copytree(stored / "format1.run", tmp_path / "old.run")
+    assert "step 6" in polcli("train", "paired", "--clean", stored / "clean", "-o", "old.safetensors", "--resume", "--steps", 6).stderr
+
+
+def test_nan_stops_the_run_and_the_last_good_weights_stay(polcli, monkeypatch):
+    on_descent(monkeypatch, 7, lambda loss: loss * torch.nan)
+    assert "keeps the last good weights" in polcli(*PAIRED, "--steps", 10, "-o", "t.safetensors", status=1).stderr
+    assert np.isfinite(apply(photo() / 255, "t.safetensors", 4)).all()
+
+
+def test_the_task_file_keeps_the_checkpoint_with_the_best_kid(polcli, monkeypatch):
+    digests = []
+    for name, kids in {"improves": [2, 1], "collapses": [1, 2], "collapses_more": [1, 9]}.items():
+        monkeypatch.setattr(unpaired, "kernel_distance", lambda *_, kids=kids: kids.pop(0))
+        polcli(*UNPAIRED, "--steps", 6, "-o", f"{name}.safetensors")
+        digests.append(Task.load(f"{name}.safetensors").digest)
+    assert digests[0] != digests[1] == digests[2]
+
+
+def test_recomputing_activations_gives_the_same_weights(polcli, monkeypatch):
+    polcli(*MASKED, "--steps", 3, "-o", "kept.safetensors")
+    monkeypatch.setattr(unpaired, "_KEPT_ACTIVATIONS", 0)
+    polcli(*MASKED, "--steps", 3, "-o", "recomputed.safetensors")
+    assert Task.load("kept.safetensors").digest == Task.load("recomputed.safetensors").digest
+    polcli(*MASKED, "--init", "kept.safetensors", "--steps", 1, "-o", "more.safetensors")
+    assert json_lines(polcli("tasks", "more.safetensors", "--json"))[0]["size"] == 32
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["paired", "--clean", "empty", "--degrade", "noise"], "empty holds no pictures"),
+        (["paired", "--source", "noisy", "--target", "other"], "no picture of the same stem"),
+        (["paired", "--source", "other", "--target", "smaller"], "is 80 × 64 but"),
+        (["paired", "--clean", "broken", "--degrade", "noise"], "is empty"),
+        ([*PAIRED[1:], "--branches", 3], "do not divide"),
+        ([*PAIRED[1:], "--recipe", "typo.toml"], "nearest is 'batch'"),
+        ([*PAIRED[1:], "--recipe", "wrong.toml"], "wrong kind of value"),
+        ([*PAIRED[1:], "--init", "denoise"], "not the shape of denoise's"),
+        (["unpaired", "--source", "noisy", "--target", "empty"], "empty holds no pictures"),
+        ([*UNPAIRED[1:], "--recipe", "absent_backbone.toml"], "could not be downloaded"),
+    ],
+)
+def test_bad_input_gets_one_sentence_and_nothing_is_written(polcli, tmp_path, arguments, cause):
+    (tmp_path / "empty").mkdir()
+    save(tmp_path / "other/a.png"), save(tmp_path / "smaller/a.png", photo(8, 8))
+    save(tmp_path / "broken/a.png").write_bytes(b"")
+    for name, text in {"typo": "bach = 1", "wrong": 'batch = "1"', "absent_backbone": 'backbone = "none"'}.items():
+        (tmp_path / f"{name}.toml").write_text(text)
+    before = files_in(tmp_path)
+    (line,) = polcli("train", *arguments, "-o", "t.safetensors", status=1).stderr.splitlines()
+    assert cause in line and files_in(tmp_path) == before

@@ -11,7 +11,7 @@ __all__ = ["PolcliError", "apply"]
 
 
 def __getattr__(name: str) -> Any:
-    # `apply` needs torch, which would make `polcli --help` take seconds.
+    # `apply` needs NumPy, OpenCV and the codecs, which `polcli --help` should not wait for.
     if name == "apply":
         from polcli.inference.api import apply
 

@@ -1,4 +1,4 @@
-"""The processes that work together under torchrun. Alone, every method here is a no-op."""
+"""The processes that work together under torchrun. A process on its own never loads torch for this."""
 
 import os
 from collections.abc import Iterator
@@ -7,55 +7,46 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-import torch
-import torch.distributed as dist
-from torch import nn
-from torch.nn.parallel import DistributedDataParallel
-
 _PATIENCE = timedelta(days=7)  # one process may finish its share of a batch long before another
 
 
 @dataclass(frozen=True)
 class Team:
-    device: torch.device
+    device: str
     rank: int = 0
     size: int = 1
 
     @property
     def leads(self) -> bool:
-        """Whether this is the one process that validates, writes and prints."""
+        """Whether this is the one process that validates, saves and sums up."""
         return self.rank == 0
 
-    def share(self, module: nn.Module) -> nn.Module:
-        """`module`, with its gradients averaged over the team."""
-        return DistributedDataParallel(module, broadcast_buffers=False) if self.size > 1 else module
+    def gather(self, items: list[Any]) -> list[Any]:
+        """Everyone's items. It waits for all, which matters: torchrun kills the rest once one fails."""
+        if self.size == 1:
+            return items
+        import torch.distributed
+
+        lists: list[Any] = [None] * self.size
+        torch.distributed.all_gather_object(lists, items)
+        return [item for each in lists for item in each]
 
     def most(self, *values: float) -> list[float]:
         """The largest of each value over the team, so that all make the same decision from it."""
-        if self.size == 1:
-            return list(values)
-        tensor = torch.tensor(values, dtype=torch.float64, device=self.device)
-        dist.all_reduce(tensor, dist.ReduceOp.MAX)
-        return tensor.tolist()
-
-    def gather(self, items: list[Any]) -> list[Any]:
-        """Everyone's items. It waits for all, which matters: torchrun kills the rest once one exits with failure."""
-        if self.size == 1:
-            return items
-        lists: list[Any] = [None] * self.size
-        dist.all_gather_object(lists, items)
-        return [item for each in lists for item in each]
+        return [max(column) for column in zip(*self.gather([values]), strict=True)]
 
 
 @contextmanager
-def join_team(device: torch.device) -> Iterator[Team]:
+def join_team(device: str) -> Iterator[Team]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Team(device)
         return
-    if device.type == "cuda":
+    import torch.distributed
+
+    if device.startswith("cuda"):
         torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    torch.distributed.init_process_group("nccl" if device.startswith("cuda") else "gloo", timeout=_PATIENCE)
     try:
-        yield Team(device, dist.get_rank(), dist.get_world_size())
+        yield Team(device, torch.distributed.get_rank(), torch.distributed.get_world_size())
     finally:
-        dist.destroy_process_group()
+        torch.distributed.destroy_process_group()

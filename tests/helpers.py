@@ -9,8 +9,8 @@ import torch
 from PIL import Image
 
 from polcli.images.read import Source
-from polcli.model.block import Block, BlockSpec
-from polcli.model.discriminator import DiscriminatorSpec
+from polcli.model.architecture import BlockSpec, DiscriminatorSpec
+from polcli.model.modules import Block, Layers, arrays
 from polcli.model.task import Task
 
 
@@ -67,5 +67,6 @@ def random_task(path, widths=(8, 8), gated=False, kind="gain", seed=0, **fields)
         block.last.weight.mul_(4)
         for weight in block.context.parameters():
             weight.mul_(1.5)
-    Task(path.stem, block, DiscriminatorSpec(kind, (8, 8), 2).build(), 2, 3, **fields).save(path)
+    spec = DiscriminatorSpec(kind, (8, 8), 2)
+    Task(path.stem, block.spec, arrays(block), spec, arrays(Layers(spec.votes)), 2, 3, **fields).save(path)
     return path

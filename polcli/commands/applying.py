@@ -73,10 +73,10 @@ def run(
         raise UsageError(f"A picture or a path is missing; try: polcli {example} photo.jpg")
     if auto_n and n is not None:
         raise UsageError(f"--n and --auto-n contradict each other; try: polcli {example} --n {n} photo.jpg")
-    if output == "-" or (output is None and inputs == ("-",)):
-        if as_json or sys.stdout.isatty():
-            cause = "--json needs stdout, where the picture would go" if as_json else "stdout is a terminal"
-            raise UsageError(f"{cause}; try: polcli {example} {inputs[0]} -o out.png{' --json' * as_json}")
+    to_stdout = output == "-" or (output is None and inputs == ("-",))
+    if to_stdout and (as_json or sys.stdout.isatty()):
+        cause = "--json needs stdout, where the picture would go" if as_json else "stdout is a terminal"
+        raise UsageError(f"{cause}; try: polcli {example} {inputs[0]} -o out.png{' --json' * as_json}")
 
     from polcli.devices import find_device
     from polcli.inference.batch import FileOptions, run_jobs
@@ -84,12 +84,13 @@ def run(
     from polcli.inference.steps import Options, chain_notices, load_chain
     from polcli.team import join_team
 
-    pixel_options = Options(**{key: options.pop(key) for key in ("strength", "crop", "tile", "size")})
-    found = find_device(device)
-    steps = load_chain(chain, n, found)
+    pixel_options = Options(
+        find_device(device), **{key: options.pop(key) for key in ("strength", "crop", "tile", "size")}
+    )
+    steps = load_chain(chain, n)
     jobs = plan_jobs(inputs, output, extension, label or "+".join(step.label for step in steps))
     outcomes = []
-    with join_team(found) as team, progress_bar() as bar:
+    with join_team(pixel_options.device) as team, progress_bar() as bar:
         for notice in chain_notices(steps) if team.leads else ():
             say(notice, "yellow")
         jobs.jobs = jobs.jobs[team.rank :: team.size]

@@ -66,12 +66,18 @@ def sweep(
     if output.exists() and identity(real_place(output)) == identity(Path(picture)):
         raise PolcliError(f"The sheet would replace its input {picture}; choose another -o.")
     check_writable(output, overwrite)
-    loaded = load_step(task, None, find_device(device)).task
+    loaded = load_step(task, None).task
     frame = open_source(picture).read().frames[0]
     pixels = (colour.cmyk_to_rgb(frame) if frame.is_cmyk else colour.to_srgb(frame)).pixels
-    stops = sweeping.sweep(pixels, loaded, last or loaded.n_max, Options(crop=crop, size=size), _LONGEST_SIDE)
+    stops = sweeping.sweep(
+        pixels,
+        loaded,
+        last or loaded.n_max,
+        Options(find_device(device), crop=crop, size=size),
+        _LONGEST_SIDE,
+    )
 
-    score = "{:+.2f} dB to gain" if loaded.discriminator.spec.kind == "gain" else "score {:+.2f}"
+    score = "{:+.2f} dB to gain" if loaded.discriminator.kind == "gain" else "score {:+.2f}"
     cells = [
         sheets.labelled(
             f"n = {stop.n}   {score.format(stop.score)}{'   auto' * stop.chosen}",

@@ -1,7 +1,6 @@
 """Finding the pictures in a folder."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,7 +31,7 @@ class Listing:
     unreadable: list[Path] = field(default_factory=list)
 
 
-def walk(folder: Path, avoid: Callable[[Path], bool] = lambda _: False) -> Listing:
+def walk(folder: Path, avoid: Path | None = None) -> Listing:
     """Search `folder` in order of name. Links are followed, but each folder is entered once, by its own name if it has one."""
     listing, seen = Listing(), set()
     waiting, linked = [folder], []
@@ -49,7 +48,7 @@ def walk(folder: Path, avoid: Callable[[Path], bool] = lambda _: False) -> Listi
         for path in entries:
             hidden = path.name.startswith(".")
             if os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
-                if not hidden and not avoid(path):
+                if not hidden and path.resolve() != avoid:
                     (linked if path.is_symlink() else waiting).append(path)
             elif not hidden and has_picture_extension(path) and (os.path.isfile(path) or path.is_symlink()):  # noqa: PTH113
                 listing.pictures.append(path)
@@ -73,11 +72,15 @@ def list_pictures(folder: Path) -> list[Path]:
 
 def match_pairs(folder: Path, other: Path, both_ways: bool = False) -> list[tuple[Path, Path]]:
     """Each picture in `folder` with the one of the same relative path and stem in `other`, of equal size."""
-    pairs = [(folder, other)] if folder.is_file() and other.is_file() else _match_stems(folder, other, both_ways)
+    pairs = (
+        [(folder, other)] if folder.is_file() and other.is_file() else _match_stems(folder, other, both_ways)
+    )
     for pair in pairs:
         sizes = [" × ".join(map(str, upright_size(path)[::-1])) for path in pair]
         if sizes[0] != sizes[1]:
-            raise PolcliError(f"{pair[0]} is {sizes[0]} but {pair[1]} is {sizes[1]}; give pairs of equal size.")
+            raise PolcliError(
+                f"{pair[0]} is {sizes[0]} but {pair[1]} is {sizes[1]}; give pairs of equal size."
+            )
     return pairs
 
 

@@ -36,8 +36,8 @@ def apply(
     """
     if auto_n and n is not None:
         raise UsageError("n and auto_n contradict each other; give one of them.")
-    options = Options(strength, crop, tile, size)
-    steps = load_chain(Path(weights) if weights else task, n, find_device(str(device)))
+    options = Options(find_device(str(device)), strength, crop, tile, size)
+    steps = load_chain(Path(weights) if weights else task, n)
     if isinstance(image, Image.Image):
         if image.mode in ("I", "LAB") or 0 in image.size:
             raise PolcliError(

@@ -10,8 +10,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-import torch
-
 from polcli.atomic import check_writable, partial_name, writing
 from polcli.errors import PolcliError
 from polcli.images.folders import identity
@@ -68,7 +66,7 @@ class _Work:
             passed_over = isinstance(error, NotAPicture) and self.job.found
             outcome.status = "passed over" if passed_over else "failed"
             outcome.error = str(error) if name in str(error) else f"{name}: {error}"
-        except (MemoryError, torch.OutOfMemoryError):
+        except MemoryError:
             outcome.status, outcome.error = "failed", f"{name} does not fit in memory; try a smaller --tile."
         outcome.seconds += time.perf_counter() - started
 

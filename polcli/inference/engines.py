@@ -1,46 +1,33 @@
-"""Ways to run one iteration of a block. Each is a function from embeddings (B, 32, H, W) to embeddings."""
+"""The narrow interface behind which networks run: ncnn on the CPU, torch on a GPU."""
 
 from functools import lru_cache
+from typing import Any, Protocol
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from polcli.model.block import Block
-from polcli.model.generator import Step
+from polcli.model.task import Task
 
-# In the embedding, where a level is 4/255: an eighth of a level for each iteration.
-_HALF_TOLERANCE = 0.002
+# (B, 32, H, W), wherever the engine keeps it. It can be sliced, and passed between engines of one device.
+Embedding = Any
 
 
-class HalfPrecision:
-    """The block in float16, for as long as that gives the same picture."""
+class Engine(Protocol):
+    """Pixels are float32 (B, 3, H, W) from 0 to 1. Any method may raise MemoryError."""
 
-    def __init__(self, block: Block) -> None:
-        self.block = block
-        self.trusted = True
+    def encode(self, pixels: np.ndarray) -> Embedding: ...
+    def step(self, z: Embedding) -> Embedding: ...
+    def decode(self, z: Embedding) -> np.ndarray: ...
 
-    def __call__(self, z: Tensor) -> Tensor:
-        if self.trusted:
-            with torch.autocast(z.device.type, torch.float16):
-                result = self.block(z)
-            # A corner is also run in float32. Of that, only the part that cannot see the cut is compared.
-            spec = self.block.spec
-            side = 16 * spec.multiple
-            exact = self.block(z[:1, :, : side + spec.reach // 2, : side + spec.reach // 2])
-            error = (
-                (exact - result[:1, :, : exact.shape[2], : exact.shape[3]])[:, :12, :side, :side].abs().max()
-            )
-            self.trusted = bool(result.isfinite().all() & (error < _HALF_TOLERANCE))
-            if self.trusted:
-                return result
-        return self.block(z)
+    def fetch(self, z: Embedding) -> np.ndarray:
+        """The embedding itself, for the discriminator."""
 
 
 @lru_cache(16)
-def engine_for(block: Block) -> Step:
-    device = next(block.parameters()).device
-    if device.type == "cpu":
+def engine_for(task: Task, device: str) -> Engine:
+    if device == "cpu":
         from polcli.inference.ncnn_engine import NcnnEngine
 
-        return NcnnEngine(block)
-    return HalfPrecision(block) if device.type == "cuda" else block
+        return NcnnEngine(task)
+    from polcli.inference.torch_engine import TorchEngine
+
+    return TorchEngine(task, device, half=device.startswith("cuda"))

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from polcli.errors import import_extra
-from polcli.model.generator import pad_to_multiple
-from polcli.model.task import Task, shared_autoencoder
+from polcli.model.modules import Block, pad_to_multiple, shared_autoencoder
+from polcli.model.task import Task
 
 
 class _Looped(nn.Module):
@@ -15,14 +15,18 @@ class _Looped(nn.Module):
 
     def __init__(self, task: Task) -> None:
         super().__init__()
-        self.autoencoder, self.block = shared_autoencoder(), task.block
+        self.autoencoder, self.block = shared_autoencoder(), Block.of(task)
 
     def forward(self, image: Tensor, n: Tensor) -> Tensor:
         z = self.autoencoder.encode(pad_to_multiple(image, self.block.spec.multiple)).contiguous()
         _, z = torch.while_loop(
-            lambda done, z: done < n, lambda done, z: (done + 1, self.block(z).contiguous()), (torch.zeros_like(n), z)
+            lambda done, z: done < n,
+            lambda done, z: (done + 1, self.block(z).contiguous()),
+            (torch.zeros_like(n), z),
         )
-        return self.autoencoder.decode(z).narrow(2, 0, image.shape[2]).narrow(3, 0, image.shape[3]).clamp(0, 1)
+        return (
+            self.autoencoder.decode(z).narrow(2, 0, image.shape[2]).narrow(3, 0, image.shape[3]).clamp(0, 1)
+        )
 
 
 def to_onnx(task: Task) -> bytes:

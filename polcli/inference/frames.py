@@ -26,7 +26,7 @@ def _light(frame: Frame) -> np.ndarray:
 
 def _process_inks(frame: Frame, steps: Sequence[ChainStep], options: Options) -> tuple[np.ndarray, list[int]]:
     ink, light = frame.pixels, _light(frame)
-    if all(step.task.discriminator.spec.kind == "gain" for step in steps):
+    if all(step.task.discriminator.kind == "gain" for step in steps):
         # Restoration takes the colour plates and the black plate apart, which keeps the separation.
         counts = choose_counts(light, steps, options)
         white = full_scale(ink.dtype)

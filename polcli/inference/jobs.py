@@ -90,7 +90,7 @@ def plan_jobs(inputs: Sequence[str], output: str | None, extension: str | None, 
             planned.jobs.append(Job(Source.of(path), _renamed(destination, extension), format))
             continue
         root = target or _beside(path, label)
-        listing = walk(path, avoid=lambda folder, root=root.resolve(): folder.resolve() == root)  # type: ignore[misc]
+        listing = walk(path, avoid=root.resolve())
         if target and several_folders:
             root /= path.name if path.name not in ("", "..") else path.resolve().name
         planned.passed_over += listing.passed_over

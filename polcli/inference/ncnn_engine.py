@@ -1,88 +1,123 @@
-"""A block on the CPU through ncnn, whose Winograd convolution does the same sums with fewer multiplications."""
+"""Networks on the CPU through ncnn. It starts at once, and its Winograd convolution needs fewer multiplications."""
 
-import operator
+import os
+from dataclasses import dataclass, field
 
 import ncnn
 import numpy as np
-import torch
-from torch import Tensor, fx, nn
-from torch.nn import functional as F
 
-from polcli.model.block import Block
-
-# ncnn's layer for each function in a block, with its numbered parameters.
-_LAYERS = {
-    F.relu: "ReLU",
-    torch.sigmoid: "Sigmoid",
-    operator.add: "BinaryOp 0=0",
-    operator.mul: "BinaryOp 0=2",
-}
+from polcli.model import architecture
+from polcli.model.architecture import Conv, Network, Ops
+from polcli.model.task import Task, Weights, autoencoder_weights
 
 
-def _convolution(module: nn.Conv2d | nn.ConvTranspose2d, relu: bool) -> tuple[str, bytes]:
-    transposed = isinstance(module, nn.ConvTranspose2d)
-    weight = module.weight.transpose(0, 1) if transposed else module.weight
-    assert module.bias is not None
-    layer = (
-        f"{'Deconvolution' if transposed else 'Convolution'} 0={module.out_channels} 1={module.kernel_size[0]} "
-        f"3={module.stride[0]} 4={module.padding[0]} 5=1 6={weight.numel()} 9={int(relu)}"
-    )
-    return layer, bytes(4) + b"".join(each.detach().numpy().tobytes() for each in (weight, module.bias))
+@dataclass(eq=False)
+class _Layer:
+    graph: "_Graph"
+    definition: str  # ncnn's name for the kind of layer, then its numbered parameters
+    inputs: tuple["_Layer", ...] = ()
+    weights: bytes = b""
+    readers: list["_Layer"] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.graph.layers.append(self)
+        for each in self.inputs:
+            each.readers.append(self)
+
+    def __add__(self, other: "_Layer") -> "_Layer":
+        return _Layer(self.graph, "BinaryOp 0=0", (self, other))
+
+    def __mul__(self, other: "_Layer") -> "_Layer":
+        return _Layer(self.graph, "BinaryOp 0=2", (self, other))
 
 
-def _translate(block: Block) -> tuple[str, bytes]:
-    """The block's graph and weights in ncnn's formats. It is traced, so the architecture is written once."""
-    lines, weights, blobs = [], [], 0
-    outputs: dict[fx.Node, list[str]] = {}  # a blob may be read only once, so each reader gets its own
-    for node in fx.Tracer().trace(block, {"stride": 1}).nodes:
-        last = node
-        if node in outputs or not (node.name == "z" or any(each in outputs for each in node.all_input_nodes)):
-            continue
-        inputs = [outputs[each].pop() for each in node.all_input_nodes]
-        if node.op == "placeholder":
-            layer = "Input"
-        elif node.op == "output":
-            layer = "Noop"
-        elif node.op == "call_module":
-            fused = [user.target for user in node.users] == [F.relu]
-            last = next(iter(node.users)) if fused else node
-            layer, data = _convolution(block.get_submodule(str(node.target)), fused)  # type: ignore[arg-type]
-            weights.append(data)
-        elif node.target is torch.add:
-            layer = f"Eltwise 0=1 -23301=2,1.0,{node.kwargs['alpha']:e}"
-        else:
-            layer = _LAYERS[node.target]  # type: ignore[index]
-        kind, *parameters = layer.split()
-        lines.append(" ".join([kind, node.name, str(len(inputs)), "1", *inputs, node.name, *parameters]))
-        outputs[last] = [node.name]
-        blobs += 1
-        if len(last.users) > 1:
-            outputs[last] = copies = [f"{node.name}.{index}" for index in range(len(last.users))]
-            lines.append(" ".join(["Split", f"{node.name}.split", "1", str(len(copies)), node.name, *copies]))
-            blobs += len(copies)
-    return "\n".join(["7767517", f"{len(lines)} {blobs}", *lines, ""]), b"".join(weights)
+class _Graph:
+    """The operations of `architecture`, which here write down layers instead of computing."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        self.layers: list[_Layer] = []
+
+    def conv(self, name: str, conv: Conv, x: _Layer) -> _Layer:
+        weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        kind = (
+            "Deconvolution"
+            if conv.transposed
+            else "ConvolutionDepthWise"
+            if conv.groups > 1
+            else "Convolution"
+        )
+        shape = f"0={conv.outputs} 1={conv.kernel} 3={conv.stride} 4={conv.padding} 5=1 6={weight.size} 7={conv.groups}"
+        ordered = weight.swapaxes(0, 1) if conv.transposed else weight
+        return _Layer(self, f"{kind} {shape}", (x,), bytes(4) + ordered.tobytes() + bias.tobytes())
+
+    def relu(self, x: _Layer, slope: float = 0) -> _Layer:
+        return _Layer(self, f"ReLU 0={slope:e}", (x,))
+
+    def sigmoid(self, x: _Layer) -> _Layer:
+        return _Layer(self, "Sigmoid", (x,))
+
+    def text(self) -> str:
+        """In ncnn's format, where a blob has one reader. The first is named 0, and the last by its place."""
+        lines, blobs, unread = [], 0, {}
+        for index, layer in enumerate(self.layers):
+            kind, *parameters = layer.definition.split()
+            inputs = [unread[each].pop() for each in layer.inputs]
+            lines.append(" ".join([f"{kind} {index} {len(inputs)} 1", *inputs, str(index), *parameters]))
+            unread[layer] = [str(index)]
+            blobs += 1
+            if len(layer.readers) > 1:
+                unread[layer] = copies = [f"{index}.{copy}" for copy in range(len(layer.readers))]
+                lines.append(" ".join([f"Split {index}.split 1 {len(copies)} {index}", *copies]))
+                blobs += len(copies)
+        return "\n".join(["7767517", f"{len(lines)} {blobs}", *lines, ""])
 
 
-class NcnnEngine:
-    def __init__(self, block: Block) -> None:
+class Compiled:
+    """A network as a function on float32 (B, C, H, W) arrays."""
+
+    def __init__(self, network: Network, weights: Weights) -> None:
+        graph = _Graph(weights)
+        self._output = str(graph.layers.index(network(graph, _Layer(graph, "Input"))))
+        self._weights = b"".join(layer.weights for layer in graph.layers)  # ncnn reads them in place
         self._net = ncnn.Net()
         options = self._net.opt
-        options.num_threads = torch.get_num_threads()
-        options.use_vulkan_compute = False
+        if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+            options.num_threads = max(1, int(threads))
+        options.use_vulkan_compute = options.use_bf16_storage = False
         options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = False
-        options.use_bf16_storage = False
-        graph, self._weights = _translate(block)  # ncnn reads the weights in place, so they must outlive it
-        self._net.load_param_mem(graph)
+        # Tiles differ a little in size, and a pool that insists on a close fit would keep buffers for each.
+        self._pool = ncnn.PoolAllocator()
+        self._pool.set_size_compare_ratio(0.5)
+        options.blob_allocator = options.workspace_allocator = self._pool
+        self._net.load_param_mem(graph.text())
         self._net.load_model_mem(self._weights)
 
-    def __call__(self, z: Tensor) -> Tensor:
-        results = [self._one(each.contiguous().numpy()) for each in z]
-        return torch.from_numpy(results[0][None] if len(results) == 1 else np.stack(results))
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        results = [self._one(np.ascontiguousarray(each)) for each in batch]
+        return results[0][None] if len(results) == 1 else np.stack(results)
 
-    def _one(self, z: np.ndarray) -> np.ndarray:
+    def _one(self, x: np.ndarray) -> np.ndarray:
         with self._net.create_extractor() as extractor:
-            extractor.input("z", ncnn.Mat(z))
-            failed, result = extractor.extract("output")
+            extractor.input("0", ncnn.Mat(x))
+            failed, result = extractor.extract(self._output)
         if failed:
             raise MemoryError
         return np.asarray(result)
+
+
+class NcnnEngine:
+    def __init__(self, task: Task) -> None:
+        def f(ops: Ops, z: _Layer) -> _Layer:
+            return _Layer(
+                z.graph,
+                f"Eltwise 0=1 -23301=2,1.0,{task.block.step_size:e}",
+                (z, task.block.residual(ops, z)),
+            )
+
+        self.encode = Compiled(architecture.encode, autoencoder_weights())
+        self.step = Compiled(f, task.block_weights)
+        self.decode = Compiled(architecture.decode, autoencoder_weights())
+
+    def fetch(self, z: np.ndarray) -> np.ndarray:
+        return z

@@ -4,18 +4,16 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from polcli.errors import PolcliError
 from polcli.images.picture import full_scale
 from polcli.inference.choice import choose
-from polcli.inference.engines import engine_for
+from polcli.inference.engines import Embedding, engine_for
 from polcli.inference.steps import ChainStep, Options
 from polcli.inference.tiling import Box, samples
-from polcli.inference.views import Enlarged, Iterated, Power, Stored, View, hand_over
-from polcli.model.generator import pad_to_multiple, power
-from polcli.model.task import Task, shared_autoencoder
+from polcli.inference.views import Enlarged, Iterated, Power, Stored, View, embed, hand_over
+from polcli.model.powers import power
+from polcli.model.task import Task
 
 _JUDGED_WHOLE = 600 * 600  # pixels; a larger picture is judged from samples
 _LONGEST_WORKING_SIDE = 16  # in working sizes, so that a sliver is not enlarged without end
@@ -30,30 +28,29 @@ def working_size(whole: Box, task: Task, options: Options) -> tuple[int, int]:
     return height, width
 
 
-def evidence(view: View, multiple: int) -> Tensor:
+def evidence(view: View, tasks: Sequence[Task], device: str) -> Embedding:
     """The embeddings from which n is chosen. They depend on the picture alone, never on --tile or --crop."""
+    multiple = max(task.block.multiple for task in tasks)
     boxes = [view.whole] if view.whole.area <= _JUDGED_WHOLE else samples(view.whole, multiple)
-    return shared_autoencoder(view.device).encode(pad_to_multiple(view.regions(boxes), multiple))
+    return embed(view, boxes, engine_for(tasks[0], device), multiple)
 
 
 def _iterate(source: Stored, steps: Sequence[ChainStep], options: Options) -> tuple[View, list[int]]:
     """Steps that share one embedding."""
-    chosen = [Power(step.task, step.n or 0) for step in steps]
+    chosen = [Power(step.task, engine_for(step.task, options.device), step.n or 0) for step in steps]
     if any(step.n is None for step in steps):
-        z = evidence(source, max(step.task.block.spec.multiple for step in steps))
-        for index, step in enumerate(steps):
-            z = hand_over(z, [each for each in chosen[:index] if each.n], step.task)
-            n, z = (
-                choose(step.task, z)
-                if step.n is None
-                else (step.n, power(engine_for(step.task.block), z, step.n))
-            )
-            chosen[index] = Power(step.task, n)
-        if source.whole.area <= _JUDGED_WHOLE and all(n for _, n in chosen):  # choosing has done all the work
-            pixels = shared_autoencoder(z.device).decode(z)[0, :, *source.whole.slices()]
-            return Stored(pixels.permute(1, 2, 0).cpu().numpy(), z.device), [n for _, n in chosen]
+        z = evidence(source, [step.task for step in steps], options.device)
+        for index, (task, engine, n) in enumerate(chosen):
+            z = hand_over(z, [each for each in chosen[:index] if each.n], task)
+            n, z = choose(task, engine, z) if steps[index].n is None else (n, power(engine.step, z, n))
+            chosen[index] = Power(task, engine, n)
+        if source.whole.area <= _JUDGED_WHOLE and all(each.n for each in chosen):  # choosing did all the work
+            pixels = engine.decode(z)[0, :, *source.whole.slices()]
+            return Stored(pixels.transpose(1, 2, 0)), [each.n for each in chosen]
     active = [each for each in chosen if each.n]
-    return Iterated(source, active) if active else source, [n for _, n in chosen]
+    return Iterated(source, active, bounded=options.tile is None) if active else source, [
+        each.n for each in chosen
+    ]
 
 
 def plan(source: Stored, steps: Sequence[ChainStep], options: Options) -> tuple[View, list[int]]:
@@ -61,11 +58,15 @@ def plan(source: Stored, steps: Sequence[ChainStep], options: Options) -> tuple[
     view: View = source
     counts: list[int] = []
     for size, group in itertools.groupby(steps, lambda step: working_size(source.whole, step.task, options)):
-        before = view.stored(options.tile)
+        before = view.stored(options.tile, options.batch_size)
         working = before if size == source.whole.size else before.resized(*size)
         view, chosen = _iterate(working, list(group), options)
         if working is not before:
-            view = Enlarged(before, working, view.stored(options.tile)) if any(chosen) else before
+            view = (
+                Enlarged(before, working, view.stored(options.tile, options.batch_size))
+                if any(chosen)
+                else before
+            )
         counts += chosen
     return view, counts
 
@@ -81,44 +82,42 @@ def region_of(size: tuple[int, int], options: Options, name: str = "the picture"
     return Box(top, left, top + height, left + width)
 
 
-def in_range(pixels: np.ndarray) -> np.ndarray:
+def in_range(pixels: np.ndarray) -> Stored:
     """What the block may see: it was trained on finite values from 0 to 1."""
-    return np.nan_to_num(pixels).clip(0, 1).astype(np.float32) if pixels.dtype.kind == "f" else pixels
+    if pixels.dtype.kind != "f":
+        return Stored(pixels)
+    return Stored(np.nan_to_num(pixels.clip(0, 1).astype(np.float32, copy=False), copy=False))
 
 
-def device_of(steps: Sequence[ChainStep]) -> torch.device:
-    return next(steps[0].task.block.parameters()).device
-
-
-@torch.inference_mode()
 def choose_counts(pixels: np.ndarray, steps: Sequence[ChainStep], options: Options) -> list[int]:
-    return plan(Stored(in_range(pixels), device_of(steps)), steps, options)[1]
+    return plan(in_range(pixels), steps, options)[1]
 
 
-@torch.inference_mode()
+@np.errstate(all="ignore")
 def process(pixels: np.ndarray, steps: Sequence[ChainStep], options: Options) -> tuple[np.ndarray, list[int]]:
     """(H, W, 1 or 3) samples to the same kind, cut to `options.crop`; and each step's n."""
-    source = Stored(in_range(pixels), device_of(steps))
+    source = in_range(pixels)
     region = region_of(source.whole.size, options)
     view, counts = plan(source, steps, options)
     if not any(counts) or not options.strength:
         return pixels[region.slices()], counts
 
     output = np.empty((*region.size, pixels.shape[2]), pixels.dtype)
-    for box, piece in view.pieces(region, options.tile):
-        if not piece.sum().isfinite():
+    for box, piece in view.pieces(region, options.tile, options.batch_size):
+        if not np.isfinite(piece.sum()):
             raise PolcliError(
                 f"The task gave values that are not finite at n = {max(counts)}; use a smaller n."
             )
-        piece = (piece.mean(0, keepdim=True) if pixels.shape[2] == 1 else piece).clamp(0, 1)
+        piece = (piece.mean(0, keepdims=True) if pixels.shape[2] == 1 else piece).clip(0, 1)
         if options.strength < 1:
-            piece = source.regions([box])[0, : len(piece)].lerp(piece, options.strength)
+            original = source.regions([box])[0, : len(piece)]
+            piece = original + options.strength * (piece - original)
         if pixels.dtype.kind == "f":  # what lay beyond 0 to 1 is added back
-            result = piece.permute(1, 2, 0).cpu().numpy() + (
-                pixels[box.slices()] - source.pixels[box.slices()]
-            )
+            piece = piece + (pixels[box.slices()] - source.pixels[box.slices()]).transpose(2, 0, 1)
         else:
-            result = piece.mul_(full_scale(pixels.dtype)).round_().permute(1, 2, 0).cpu().numpy()
-        output[box.slices(region)] = result
+            piece *= full_scale(pixels.dtype)
+            np.rint(piece, out=piece)
+        for channel, plane in enumerate(piece):  # plane by plane is several times as fast as transposing
+            output[*box.slices(region), channel] = plane
         options.advance(box.area)
     return output, counts

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from numbers import Integral
 from pathlib import Path
-
-import torch
 
 from polcli.errors import UsageError
 from polcli.model import catalogue
@@ -18,11 +17,17 @@ MOST_ITERATIONS = 1000
 
 @dataclass(frozen=True)
 class Options:
+    device: str = "cpu"
     strength: float = 1.0
     crop: tuple[int, int, int, int] | None = None  # x, y, width, height
     tile: int | None = None
     size: int | None = None
     advance: Callable[[int], None] = lambda pixels: None  # told how many more pixels are done
+
+    @property
+    def batch_size(self) -> int:
+        """Tiles at a time. One keeps a CPU busy, and a GPU needs several."""
+        return 1 if self.device == "cpu" else 4
 
     def __post_init__(self) -> None:
         if not 0 <= self.strength <= 1:
@@ -49,35 +54,35 @@ class ChainStep:
 
 
 @lru_cache(16)
-def _load(path: Path, version: tuple[int, ...], device: torch.device) -> Task:
-    return Task.load(path, device)
+def _load(path: Path, version: tuple[int, ...]) -> Task:
+    return Task.load(path)
 
 
-def load_step(name: str | Path, n: int | None, device: torch.device) -> ChainStep:
+def load_step(name: str | Path, n: int | None) -> ChainStep:
     if n is not None and not (_is_count(n) and n <= MOST_ITERATIONS):
         raise UsageError(f"n = {n} is out of range; give a whole number from 0 to {MOST_ITERATIONS}.")
     path = catalogue.find_task(name)
     status = path.stat()  # so that a task that was trained again is loaded again
-    task = _load(path, (status.st_ino, status.st_mtime_ns, status.st_size), device)
+    task = _load(path, (status.st_ino, status.st_mtime_ns, status.st_size))
     return ChainStep(task, None if n is None else int(n), Path(name).name.removesuffix(catalogue.SUFFIX))
 
 
-def load_chain(chain: str | Path, n: int | None, device: torch.device) -> list[ChainStep]:
+def load_chain(chain: str | Path, n: int | None) -> list[ChainStep]:
     """From text such as `denoise,zebra:20`. `n` serves the steps that have none."""
     if isinstance(chain, Path) or (chain.endswith(catalogue.SUFFIX) and Path(chain).is_file()):
-        return [load_step(chain, n, device)]
+        return [load_step(chain, n)]
     steps = []
     for part in chain.split(","):
         match = re.fullmatch(r"(.+?)(?::(-?\d+))?", part.strip())
         if not match:
             raise UsageError(f"The chain '{chain}' has an empty step; write one like denoise,zebra:20.")
-        steps.append(load_step(match[1], int(match[2]) if match[2] else n, device))
+        steps.append(load_step(match[1], int(match[2]) if match[2] else n))
     return steps
 
 
 def chain_notices(steps: list[ChainStep]) -> list[str]:
     return [
         f"{step.task.name} was trained after another task than this {before.task.name}, so it gets only the pixels."
-        for before, step in zip(steps, steps[1:], strict=False)
+        for before, step in pairwise(steps)
         if step.task.after not in (None, before.task.digest)
     ]

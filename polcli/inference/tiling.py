@@ -27,6 +27,9 @@ class Box(NamedTuple):
         high = (-(-(each + margin) // multiple) * multiple for each in self[2:])
         return Box(*low, *high)
 
+    def moved(self, down: int, across: int) -> "Box":
+        return Box(self.top + down, self.left + across, self.bottom + down, self.right + across)
+
     def within(self, other: "Box") -> "Box":
         return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 

@@ -8,170 +8,187 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
 
-from polcli.images.picture import to_float
-from polcli.inference.engines import engine_for
+from polcli.images.picture import full_scale, to_float
+from polcli.inference.engines import Embedding, Engine
 from polcli.inference.tiling import Box, tiles
-from polcli.model.generator import pad_to_multiple, power
-from polcli.model.task import Task, shared_autoencoder
+from polcli.model.architecture import PIXEL_CHANNELS, STRIDE
+from polcli.model.powers import power
+from polcli.model.task import Task
 
-_TILE_SIDE = 1024
-BATCHES = {"cpu": 1, "mps": 2, "cuda": 4}
+_TILE_SIDE = 768
 _SMALLEST_TILE = 64
+_RESIZED_IN_FLOATS = 1 << 22  # pixels; shrinking more than this averages away the rounding
 
 
 class View(ABC):
     whole: Box
-    device: torch.device
 
     @abstractmethod
-    def regions(self, boxes: Sequence[Box]) -> Tensor:
-        """(B, 3, h, w) from 0 to 1, unclipped. The boxes have one `layout`."""
+    def regions(self, boxes: Sequence[Box]) -> np.ndarray:
+        """New float32 (B, 3, h, w), about 0 to 1 but not clipped. The boxes have one `layout`."""
 
     def layout(self, box: Box) -> object:
         """Equal for boxes that can share a batch."""
         return box.size
 
-    def least_tile(self) -> int:
-        """Below this side, the default tile would be mostly margin."""
-        return 0
+    def default_tile(self) -> int:
+        return _TILE_SIDE
 
-    def pieces(self, region: Box, tile: int | None) -> Iterator[tuple[Box, Tensor]]:
+    def pieces(self, region: Box, tile: int | None, batch_size: int) -> Iterator[tuple[Box, np.ndarray]]:
         """All of `region`, a tile (3, h, w) at a time. Out of memory, it goes on with smaller tiles."""
-        side = max(_TILE_SIDE, self.least_tile()) if tile is None else tile
-        most = BATCHES[self.device.type]
         alike: dict[object, list[Box]] = defaultdict(list)
-        for box in tiles(region, side):
+        for box in tiles(region, self.default_tile() if tile is None else tile):
             alike[self.layout(box)].append(box)
-        waiting = [boxes[at : at + most] for boxes in alike.values() for at in range(0, len(boxes), most)]
-        failed_area = math.inf
+        waiting = [
+            boxes[at : at + batch_size] for boxes in alike.values() for at in range(0, len(boxes), batch_size)
+        ]
+        waiting.sort(
+            key=lambda batch: self.needed(batch[0]).area
+        )  # largest first, so that its buffers serve the rest
+        too_large = math.inf
         while waiting:
             batch = waiting.pop()
             area = len(batch) * batch[0].area
-            if area < failed_area:
+            if area < too_large:
                 try:
                     yield from zip(batch, self.regions(batch), strict=True)
                     continue
-                except (torch.OutOfMemoryError, MemoryError):
+                except MemoryError:
                     if area <= _SMALLEST_TILE**2:
                         raise
-                    failed_area = max(area * 0.75, _SMALLEST_TILE**2 + 1)
+                    too_large = max(area * 0.75, _SMALLEST_TILE**2 + 1)
             smaller = batch if len(batch) > 1 else tiles(batch[0], -(-max(batch[0].size) // 2))
             waiting += [[box] for box in smaller]
 
-    def stored(self, tile: int | None) -> "Stored":
+    def needed(self, box: Box) -> Box:
+        """What is read to compute `box`."""
+        return box
+
+    def stored(self, tile: int | None, batch_size: int) -> "Stored":
         pixels = np.empty((*self.whole.size, 3), np.float32)
-        for box, piece in self.pieces(self.whole, tile):
-            pixels[box.slices()] = piece.permute(1, 2, 0).cpu().numpy()
-        return Stored(pixels, self.device)
+        for box, piece in self.pieces(self.whole, tile, batch_size):
+            pixels[box.slices()] = piece.transpose(1, 2, 0)
+        return Stored(pixels)
 
 
 class Stored(View):
     """An (H, W, 1 or 3) array of any sample type."""
 
-    def __init__(self, pixels: np.ndarray, device: torch.device) -> None:
-        self.pixels, self.device = pixels, device
+    def __init__(self, pixels: np.ndarray) -> None:
+        self.pixels = pixels
         self.whole = Box(0, 0, *pixels.shape[:2])
 
-    def regions(self, boxes: Sequence[Box]) -> Tensor:
-        batch = to_float(np.stack([self.pixels[box.slices()] for box in boxes]))
-        return torch.from_numpy(batch).to(self.device).permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
+    def regions(self, boxes: Sequence[Box]) -> np.ndarray:
+        batch = np.empty((len(boxes), 3, *boxes[0].size), np.float32)
+        for planes, box in zip(batch, boxes, strict=True):
+            planes[:] = self.pixels[box.slices()].transpose(2, 0, 1)
+        batch /= full_scale(self.pixels.dtype)
+        return batch
 
-    def stored(self, tile: int | None) -> "Stored":
+    def stored(self, tile: int | None, batch_size: int) -> "Stored":
         return self
 
     def resized(self, height: int, width: int) -> "Stored":
-        shrinking = height * width < self.whole.area
-        pixels = self.pixels if shrinking and self.whole.area > 1 << 24 else to_float(self.pixels)
-        resized = cv2.resize(
-            pixels, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
-        )
-        return Stored(resized.reshape(height, width, -1), self.device)
+        pixels = self.pixels if self.whole.area > _RESIZED_IN_FLOATS else to_float(self.pixels)
+        method = cv2.INTER_AREA if height * width < self.whole.area else cv2.INTER_LINEAR
+        return Stored(cv2.resize(pixels, (width, height), interpolation=method).reshape(height, width, -1))
 
 
 class Power(NamedTuple):
     """A block, and how often it is applied."""
 
     task: Task
+    engine: Engine
     n: int
 
 
-def hand_over(z: Tensor, before: Sequence[Power], task: Task) -> Tensor:
-    """The embedding as `task` should get it: with the working memory only if it was trained on it."""
-    if not before or (task.after and task.after == before[-1].task.digest):
-        return z
-    return shared_autoencoder(z.device).forget(z)
+def embed(view: View, boxes: Sequence[Box], engine: Engine, multiple: int) -> Embedding:
+    """Enc(x), with the last row and column repeated until both sides divide by `multiple`."""
+    pixels = view.regions(boxes)
+    padding = [(0, -side % multiple) for side in pixels.shape[2:]]
+    return engine.encode(np.pad(pixels, [(0, 0), (0, 0), *padding], "edge") if np.any(padding) else pixels)
+
+
+def hand_over(z: Embedding, before: Sequence[Power], task: Task) -> Embedding:
+    """Zero the working memory in place, unless `task` was trained on that of the step before."""
+    if before and task.after != before[-1].task.digest:
+        z[:, PIXEL_CHANNELS:] = 0
+    return z
+
+
+def _step_in_tiles(task: Task, engine: Engine, z: Embedding, side: int) -> Embedding:
+    if not side:
+        return engine.step(z)
+    whole, result = Box(0, 0, z.shape[2] * STRIDE, z.shape[3] * STRIDE), z * 0
+    for tile in tiles(whole, side):
+        inner = tile.grown(0, task.block.multiple)
+        outer = inner.grown(task.block.reach).within(whole)
+        stepped = engine.step(z[..., *outer.slices(whole, STRIDE)])
+        result[..., *inner.slices(whole, STRIDE)] = stepped[..., *inner.slices(outer, STRIDE)]
+    return result
 
 
 class Iterated(View):
-    """Dec(gᵐ(fⁿ(Enc(x)))) of another view. Each iteration uses up some of a tile's margin, which is then cut off."""
+    """Dec(gᵐ(fⁿ(Enc(x)))) of another view. Each iteration uses up some of a tile's margin, which is cut off."""
 
-    def __init__(self, source: View, powers: Sequence[Power]) -> None:
-        self.source, self.powers = source, powers
-        self.whole, self.device = source.whole, source.device
-        self.multiple = max(task.block.spec.multiple for task, _ in powers)
-        self.margin = sum(task.block.spec.reach * n for task, n in powers)
+    def __init__(self, source: View, powers: Sequence[Power], bounded: bool) -> None:
+        self.bounded = bounded
+        self.source, self.powers, self.whole = source, powers, source.whole
+        self.multiple = max(each.task.block.multiple for each in powers)
 
-    def _needed(self, box: Box, margin: int, multiple: int) -> Box:
-        return box.grown(margin, multiple).within(self.whole.grown(0, self.multiple))
+    def _needs(self, box: Box) -> list[Box]:
+        """What each iteration must leave for the later ones, from the result back to the input."""
+        padded = self.whole.grown(0, self.multiple)
+        needs = [box.grown(0, self.multiple)]
+        for task, _, n in reversed(self.powers):
+            for _ in range(n):
+                needs.append(needs[-1].grown(task.block.reach, task.block.multiple).within(padded))
+        return [*needs[:-1], needs[-1].grown(0, self.multiple)]
+
+    def needed(self, box: Box) -> Box:
+        return self._needs(box)[-1].within(self.whole)
 
     def layout(self, box: Box) -> object:
-        outer = self._needed(box, self.margin + self.multiple * len(self.powers), self.multiple)
-        return outer.size, str(box.slices(outer))
+        return tuple(each.moved(-box.top, -box.left) for each in (box, self.needed(box), *self._needs(box)))
 
-    def least_tile(self) -> int:
-        return 4 * self.margin
+    def default_tile(self) -> int:
+        """Never so small that it would be mostly margin."""
+        return max(_TILE_SIDE, 2 * sum(task.block.reach * n for task, _, n in self.powers))
 
-    def regions(self, boxes: Sequence[Box]) -> Tensor:
-        autoencoder = shared_autoencoder(self.device)
-        # Margins are counted back from the result, so that each iteration gets what the later ones need.
-        needs = [self._needed(boxes[0], 0, self.multiple)]
-        for task, n in reversed(self.powers):
-            for _ in range(n):
-                needs.append(self._needed(needs[-1], task.block.spec.reach, task.block.spec.multiple))
-        held = needs[-1] = self._needed(needs[-1], 0, self.multiple)
-        needs.pop()
-        first = boxes[0]
-        outer = [
-            Box(*(a + b - c for a, b, c in zip(held, box, first, strict=True))).within(self.whole)
-            for box in boxes
-        ]
-        z = autoencoder.encode(pad_to_multiple(self.source.regions(outer), self.multiple))
+    def regions(self, boxes: Sequence[Box]) -> np.ndarray:
+        needs = self._needs(boxes[0])
+        held = needs.pop()
+        # Where the margin dwarfs the tile, memory is bounded by tiling each iteration as well.
+        limit = _TILE_SIDE if self.bounded and held.area > 2 * _TILE_SIDE**2 else 0
+        z = embed(self.source, [self.needed(box) for box in boxes], self.powers[0].engine, self.multiple)
 
-        for index, (task, n) in enumerate(self.powers):
-            engine = engine_for(task.block)
+        def f(z: Embedding) -> Embedding:
+            nonlocal held
+            outer, held = held, needs.pop()
+            return _step_in_tiles(task, engine, z, limit)[..., *held.slices(outer, STRIDE)]
 
-            def f(z: Tensor) -> Tensor:
-                nonlocal held
-                outer, held = held, needs.pop()
-                return engine(z)[..., *held.slices(outer, autoencoder.stride)]  # noqa: B023
-
+        for index, (task, engine, n) in enumerate(self.powers):  # noqa: B007
             z = power(f, hand_over(z, self.powers[:index], task), n)
-        return autoencoder.decode(z)[..., *first.slices(held)]
+        return engine.decode(z)[..., *boxes[0].slices(held)]
 
 
 class Enlarged(View):
     """A picture plus a change that was made at another size. What did not change keeps its detail."""
 
     def __init__(self, source: Stored, before: Stored, after: Stored) -> None:
-        self.source, self.whole, self.device = source, source.whole, source.device
-        self.change = (after.regions([after.whole]) - before.regions([before.whole]))[0].contiguous()
-        # Resizing is linear, so it is a matrix for each axis, of which a region needs only some rows.
-        self.down, self.across = (
-            torch.from_numpy(
-                cv2.resize(
-                    np.eye(had, dtype=np.float32),
-                    (had, wanted),
-                    interpolation=cv2.INTER_CUBIC if wanted > had else cv2.INTER_AREA,
-                )
-            ).to(self.device)
-            for had, wanted in zip(before.whole.size, source.whole.size, strict=True)
-        )
+        self.source, self.whole = source, source.whole
+        self.change = (after.regions([after.whole]) - before.regions([before.whole]))[0]
+        self.down, self.across = map(_resizing_matrix, before.whole.size, source.whole.size)
 
-    def regions(self, boxes: Sequence[Box]) -> Tensor:
+    def regions(self, boxes: Sequence[Box]) -> np.ndarray:
         changes = [
             self.down[rows] @ self.change @ self.across[columns].T for rows, columns in map(Box.slices, boxes)
         ]
-        return self.source.regions(boxes) + torch.stack(changes)
+        return self.source.regions(boxes) + np.stack(changes)
+
+
+def _resizing_matrix(had: int, wanted: int) -> np.ndarray:
+    """Resizing an axis is linear, so it is a matrix, of which a region needs only some rows."""
+    method = cv2.INTER_CUBIC if wanted > had else cv2.INTER_AREA
+    return cv2.resize(np.eye(had, dtype=np.float32), (had, wanted), interpolation=method)

@@ -48,7 +48,10 @@ def evaluate(
             values["psnr"].append(psnr(picture, clean))
             values["ssim"].append(ssim(picture, clean))
     known = {name: [value for value in each if value is not None] for name, each in values.items()}
-    figures = {"pictures": len(paths), **{name: fmean(each) if each else None for name, each in known.items()}}
+    figures = {
+        "pictures": len(paths),
+        **{name: fmean(each) if each else None for name, each in known.items()},
+    }
     if target:
         figures |= compare(*(inception.see(map(read_rgb, track(each))) for each in (paths, targets)))
     return figures

@@ -31,7 +31,7 @@ class Seen:
 
 
 class Inception:
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: str) -> None:
         import_extra("torchmetrics", "eval", "FID")
         self.device = device
         self.network = Backbone(NETWORK).network.to(device, memory_format=torch.channels_last)
@@ -43,7 +43,9 @@ class Inception:
         for picture in pictures:
             pixels = torch.from_numpy(to_float(picture)).permute(2, 0, 1)[None]
             pixels = F.interpolate(pixels, (_SIDE, _SIDE), mode="bilinear", antialias=True).to(self.device)
-            features.append(self.network.forward_head(self.network.forward_features(pixels * 2 - 1), pre_logits=True))
+            features.append(
+                self.network.forward_head(self.network.forward_features(pixels * 2 - 1), pre_logits=True)
+            )
         return Seen(torch.cat(features).cpu(), self.network.get_classifier()(torch.cat(features)).cpu())
 
 
@@ -71,4 +73,8 @@ def compare(outputs: Seen, target: Seen) -> dict[str, float]:
             metric.update(outputs.features, real=False)
         score = InceptionScore(given, splits=1)
         score.update(outputs.logits)
-        return {"fid": float(fid.compute()), "kid": float(kid.compute()[0]), "inception_score": float(score.compute()[0])}
+        return {
+            "fid": float(fid.compute()),
+            "kid": float(kid.compute()[0]),
+            "inception_score": float(score.compute()[0]),
+        }

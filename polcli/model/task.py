@@ -2,42 +2,37 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
-from torch import Tensor
+from safetensors.numpy import load_file, save
 
 from polcli.atomic import writing
 from polcli.errors import PolcliError
 from polcli.model import catalogue
-from polcli.model.autoencoder import Autoencoder
-from polcli.model.block import Block, BlockSpec
-from polcli.model.discriminator import Discriminator, DiscriminatorSpec
+from polcli.model.architecture import BlockSpec, DiscriminatorSpec, Network, convolutions
+
+Weights = dict[str, np.ndarray]
+
+_PARTS = ("block", "discriminator", "critic")
+_PLAIN_FIELDS = ("name", "n_min", "n_max", "size", "aliases", "description", "after", "recipe")
 
 
-def digest(tensors: Mapping[str, Tensor]) -> str:
+def digest(weights: Weights) -> str:
     """A hash of weights as a file stores them. The file's own bytes vary with the order of its keys."""
     sha = hashlib.sha256()
-    for name in sorted(tensors):
-        sha.update(name.encode() + _stored(tensors[name]).numpy().tobytes())
+    for name in sorted(weights):
+        sha.update(name.encode() + weights[name].astype("<f2").tobytes())
     return sha.hexdigest()
 
 
-def _stored(tensor: Tensor) -> Tensor:
-    return tensor.detach().to("cpu", torch.float16).contiguous()
-
-
 @cache
-def shared_autoencoder(device: torch.device | None = None) -> Autoencoder:
-    autoencoder = Autoencoder()
-    autoencoder.load_state_dict(load_file(catalogue.AUTOENCODER))
-    return autoencoder.to(device)
+def autoencoder_weights() -> Weights:
+    return load_file(catalogue.AUTOENCODER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +40,10 @@ class Task:
     """All that applying or fine-tuning a task needs."""
 
     name: str
-    block: Block
-    discriminator: Discriminator
+    block: BlockSpec
+    block_weights: Weights
+    discriminator: DiscriminatorSpec
+    discriminator_weights: Weights
     n_min: int
     n_max: int
     size: int = 0  # the shorter side at which the block works; 0 is the picture's own
@@ -54,62 +51,73 @@ class Task:
     description: str = ""
     after: str | None = None  # the digest of the block whose embeddings this one was trained on
     recipe: dict[str, Any] = field(default_factory=dict)
-    critic: dict[str, Tensor] = field(default_factory=dict)
+    critic_weights: Weights = field(default_factory=dict)
 
-    @property
+    @cached_property
     def digest(self) -> str:
-        return digest(self.block.state_dict())
+        return digest(self.block_weights)
 
     def save(self, path: Path) -> None:
+        """Raises FloatingPointError, and writes nothing, if a weight is not finite in half precision."""
         header = {
             "format": catalogue.FORMAT,
-            "autoencoder": digest(shared_autoencoder().state_dict()),
-            "block": asdict(self.block.spec),
-            "discriminator": asdict(self.discriminator.spec),
-            "parameters": sum(weight.numel() for weight in self.block.parameters()),
+            "autoencoder": digest(autoencoder_weights()),
+            "block": asdict(self.block),
+            "discriminator": asdict(self.discriminator),
+            "parameters": sum(weight.size for weight in self.block_weights.values()),
             **{key: getattr(self, key) for key in _PLAIN_FIELDS},
         }
-        parts = {
-            "block": self.block.state_dict(),
-            "discriminator": self.discriminator.state_dict(),
-            "critic": self.critic,
+        named = {
+            f"{part}.{key}": value
+            for part in _PARTS
+            for key, value in getattr(self, f"{part}_weights").items()
         }
-        tensors = {f"{part}.{key}": _stored(value) for part in parts for key, value in parts[part].items()}
-        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        if not all(np.abs(weight).max() <= np.finfo(np.float16).max for weight in named.values()):
             raise FloatingPointError
+        halved = {key: weight.astype(np.float16, order="C") for key, weight in named.items()}
         with writing(path) as file:
-            file.write(save(tensors, {catalogue.METADATA_KEY: json.dumps(header, sort_keys=True)}))
+            file.write(save(halved, {catalogue.METADATA_KEY: json.dumps(header, sort_keys=True)}))
 
     @staticmethod
-    def load(name: str | Path, device: torch.device | None = None) -> "Task":
+    def load(name: str | Path) -> "Task":
         """Load a shipped task by name, or a task file."""
         path = catalogue.find_task(name)
         header = catalogue.read_header(path)
-        if header.get("autoencoder") != digest(shared_autoencoder().state_dict()):
+        if header.get("autoencoder") != digest(autoencoder_weights()):
             raise PolcliError(
                 f"{path} was trained for another autoencoder than this polcli's; train it again here."
             )
         try:
-            parts: dict[str, dict[str, Tensor]] = {"block": {}, "discriminator": {}, "critic": {}}
-            for key, tensor in load_file(path).items():
+            parts: dict[str, Weights] = {f"{part}_weights": {} for part in _PARTS}
+            for key, weight in load_file(path).items():
                 part, _, rest = key.partition(".")
-                parts[part][rest] = tensor.float()
-                if not tensor.isfinite().all():
-                    raise catalogue.not_a_task(path)
-            # On the meta device, a header that claims a huge block allocates nothing and draws no random numbers.
-            with torch.device("meta"):
-                block = Block(BlockSpec(**_tuples(header["block"])))
-                discriminator = DiscriminatorSpec(**_tuples(header["discriminator"])).build()
-            for part, module in (("block", block), ("discriminator", discriminator)):
-                module.load_state_dict(parts[part], assign=True)
-                module.to(device, memory_format=torch.channels_last).requires_grad_(False)  # type: ignore[call-overload]
-            plain = _tuples({key: header[key] for key in _PLAIN_FIELDS})
-        except (SafetensorError, AttributeError, LookupError, TypeError, ValueError, RuntimeError) as error:
+                parts[f"{part}_weights"][rest] = weight.astype(np.float32)
+            task = Task(
+                block=BlockSpec(**_tuples(header["block"])),
+                discriminator=DiscriminatorSpec(**_tuples(header["discriminator"])),
+                **_tuples({key: header[key] for key in _PLAIN_FIELDS} | parts),
+            )
+            if _fits(task.block_weights, task.block.residual) and _fits(
+                task.discriminator_weights, task.discriminator.votes
+            ):
+                return task
+        except (
+            SafetensorError,
+            ArithmeticError,
+            AttributeError,
+            LookupError,
+            TypeError,
+            ValueError,
+        ) as error:
             raise catalogue.not_a_task(path) from error
-        return Task(block=block, discriminator=discriminator, critic=parts["critic"], **plain)
+        raise catalogue.not_a_task(path)
 
 
-_PLAIN_FIELDS = ("name", "n_min", "n_max", "size", "aliases", "description", "after", "recipe")
+def _fits(weights: Weights, network: Network) -> bool:
+    wanted = {}
+    for name, conv in convolutions(network).items():
+        wanted |= {f"{name}.weight": conv.weight_shape, f"{name}.bias": (conv.outputs,)}
+    return wanted == {name: weight.shape for name, weight in weights.items() if np.isfinite(weight).all()}
 
 
 def _tuples(fields: dict[str, Any]) -> dict[str, Any]:

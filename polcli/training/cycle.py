@@ -18,7 +18,7 @@ class Cycle(Unpaired):
         self.reverse, self.reverse_generator = self.add_learner("reverse", None)
         self.of_target = self.add_discriminator("of_target", init)
         self.of_source = self.add_discriminator("of_source", None)
-        self.judges = team.share(self.of_target), team.share(self.of_source)
+        self.judges = self.share(self.of_target), self.share(self.of_source)
 
     def step(self, at: Position) -> dict[str, float]:
         recipe, autoencoder, domains = self.recipe, self.autoencoder, self.domains

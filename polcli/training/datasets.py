@@ -38,7 +38,7 @@ def hold_back(items: list[Item], most: int) -> tuple[list[Item], list[Item]]:
     return [item for item in items if item not in held], held
 
 
-def to_batch(pictures: Sequence[np.ndarray], device: torch.device) -> Tensor:
+def to_batch(pictures: Sequence[np.ndarray], device: str) -> Tensor:
     """(H, W, C) arrays to one (B, C, H, W) tensor."""
     return torch.from_numpy(np.stack(pictures)).to(device).permute(0, 3, 1, 2)
 

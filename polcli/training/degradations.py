@@ -37,7 +37,7 @@ def noise(picture: np.ndarray, sigma: float, rng: Generator) -> np.ndarray:
 
 def camera(picture: np.ndarray, sigma: float, rng: Generator) -> np.ndarray:
     """Sensor noise after a camera's processing: stronger in shadows, in grains, with coarser colour blotches."""
-    grain, blotch = rng.uniform(0.3, 1.1), rng.uniform(0.5, 3.5)
+    grain, blotch = rng.uniform(0.3, 1.2), rng.uniform(0.5, 4)
     white = rng.standard_normal(picture.shape, np.float32)
     luma = _smooth(white[..., 0].copy(), grain)
     luma = luma + rng.uniform(-0.6, 1.0) * _smooth(luma, 2 * grain)  # sharpened, or left by a noise filter

@@ -85,6 +85,7 @@ class Run:
             history.seconds = time.monotonic() - started
             before = progress
             progress, stopping = team.most(recipe.progress(history.step, history.seconds), stop.is_set())
+            progress = min(1.0, progress)
             if not team.leads:
                 continue
 

@@ -8,11 +8,20 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
-from polcli.model.block import Block, BlockSpec
-from polcli.model.discriminator import Discriminator
-from polcli.model.generator import Generator, power
-from polcli.model.task import Task, shared_autoencoder
+from polcli.model.architecture import BlockSpec
+from polcli.model.modules import (
+    Block,
+    GainDiscriminator,
+    Generator,
+    PatchDiscriminator,
+    arrays,
+    load_arrays,
+    shared_autoencoder,
+)
+from polcli.model.powers import power
+from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position
@@ -33,7 +42,7 @@ class Learner(nn.Module):
         super().__init__()
         self.block = Block(block_spec(recipe))
         if init:
-            self.block.load_state_dict(init.block.state_dict())
+            load_arrays(self.block, init.block_weights)
         self.averaged = copy.deepcopy(self.block).requires_grad_(False)
 
     @torch.no_grad()
@@ -54,6 +63,7 @@ class Objective(ABC):
         self.recipe = recipe
         self.team = team
         self.after = after
+        self.after_block = after and Block.of(after, team.device)
         self.autoencoder = shared_autoencoder(team.device)
         self.modules = nn.ModuleDict()
         self.optimisers: dict[str, torch.optim.Optimizer] = {}
@@ -85,23 +95,27 @@ class Objective(ABC):
     def register(self, name: str, module: nn.Module) -> None:
         self.modules[name] = module.to(self.team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def share(self, module: nn.Module) -> nn.Module:
+        """`module`, with its gradients averaged over the team."""
+        return DistributedDataParallel(module, broadcast_buffers=False) if self.team.size > 1 else module
+
     def add_learner(self, name: str, init: Task | None) -> tuple[Learner, nn.Module]:
         """A new block with its optimiser, and the generator through which to train it."""
         learner = Learner(self.recipe, init)
         self.register(name, learner)
         betas = (self.recipe.momentum, 0.99)
         self.optimisers[name] = Soap(learner.block.parameters(), self.recipe.learning_rate, betas)
-        return learner, self.team.share(Generator(self.autoencoder, learner.block))
+        return learner, self.share(Generator(self.autoencoder, learner.block))
 
     def mixed_precision(self) -> torch.autocast:
         """bfloat16 on CUDA. Embeddings stay float32, because each iteration adds to them."""
-        return torch.autocast("cuda", torch.bfloat16, enabled=self.team.device.type == "cuda")
+        return torch.autocast("cuda", torch.bfloat16, enabled=self.team.device.startswith("cuda"))
 
     def encode(self, pixels: Tensor, at: Position) -> Tensor:
         """Fresh embeddings or, with `--after`, what that task makes of them at a random n."""
         z = self.autoencoder.encode(pixels)
-        if self.after:
-            z = power(self.after.block, z, int(at.shared_rng().integers(self.after.n_max + 1, size=4)[3]))
+        if self.after and self.after_block:
+            z = power(self.after_block, z, int(at.shared_rng().integers(self.after.n_max + 1, size=4)[3]))
         return z
 
     def descend(self, loss: Tensor, rate: float, *names: str) -> float:
@@ -118,12 +132,16 @@ class Objective(ABC):
             optimiser.step()
         return loss.item()
 
-    def task(self, name: str, learner: Learner, discriminator: Discriminator, **more: Any) -> Task:
+    def task(
+        self, name: str, learner: Learner, discriminator: GainDiscriminator | PatchDiscriminator, **more: Any
+    ) -> Task:
         recipe = self.recipe
         task = Task(
             name=name,
-            block=learner.averaged,
-            discriminator=discriminator,
+            block=learner.averaged.spec,
+            block_weights=arrays(learner.averaged),
+            discriminator=discriminator.spec,
+            discriminator_weights=arrays(discriminator),
             n_min=recipe.n_min,
             n_max=recipe.n_max,
             size=recipe.size,

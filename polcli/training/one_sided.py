@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from polcli.metrics.backbones import Backbone
+from polcli.model.modules import arrays, load_arrays
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.critic import Critic, adversarial_loss
@@ -38,13 +39,13 @@ class OneSided(Unpaired):
         self.critic = Critic([torch.cat(each) for each in zip(*stages, strict=True)], recipe.branches)
         if (
             init
-            and init.critic
+            and init.critic_weights
             and all(init.recipe[key] == getattr(recipe, key) for key in ("backbone", "branches"))
         ):
-            self.critic.load_state_dict(init.critic)
+            load_arrays(self.critic, init.critic_weights)
         self.add_critic("critic", self.critic)
         self.discriminator = self.add_discriminator("discriminator", init)
-        self.shared_critic, self.judge = team.share(self.critic), team.share(self.discriminator)
+        self.shared_critic, self.judge = self.share(self.critic), self.share(self.discriminator)
         self.masks: list[Tensor] = []
 
     def state_dict(self) -> dict[str, Any]:
@@ -66,10 +67,10 @@ class OneSided(Unpaired):
     @contextmanager
     def _watching_gate(self) -> Iterator[list[Tensor]]:
         logits: list[Tensor] = []
-        gate = self.learner.block.gate
-        if not gate:
+        if not self.recipe.gated:
             yield logits
             return
+        gate = self.learner.block.get_submodule("gate")
         with gate.register_forward_hook(lambda _, __, output: logits.append(output)):
             yield logits
 
@@ -87,10 +88,10 @@ class OneSided(Unpaired):
             path = self.run(self.generator, self.encode(source, at), at)
         source, fake = decode(path[0]), decode(path[-1])
         fake_features = self.early_stages(fake)
-        attention = subject + _BACKGROUND_ATTENTION
+        attention, real_attention = _attention(subject), _attention(real_subject)
         adversarial = adversarial_loss(frozen(self.critic, fake_features), True, attention)
         change = (fake - source).abs()
-        background = 1 - F.max_pool2d(subject, 5, 1, 2)
+        background = 1 - subject
         loss = (
             adversarial
             + (change * (recipe.change_weight + recipe.background_weight * background)).mean()
@@ -110,10 +111,12 @@ class OneSided(Unpaired):
         self.descend(loss, recipe.learning_rate * at.rate(), "block")
         self.learner.update_average(at)
 
-        both = [torch.cat([a.detach(), b]) for a, b in zip(fake_features, self.early_stages(real), strict=True)]
+        both = [
+            torch.cat([a.detach(), b]) for a, b in zip(fake_features, self.early_stages(real), strict=True)
+        ]
         on_fake, on_real = zip(*(logits.chunk(2) for logits in self.shared_critic(both)), strict=True)
         critic = adversarial_loss(list(on_fake), False, attention)
-        critic = critic + adversarial_loss(list(on_real), True, real_subject + _BACKGROUND_ATTENTION)
+        critic = critic + adversarial_loss(list(on_real), True, real_attention)
         losses["critic"] = self.descend(critic, recipe.critic_rate * at.rate(), "critic")
 
         if at.step % 2:
@@ -121,7 +124,7 @@ class OneSided(Unpaired):
             unfinished = decode(path[int(at.shared_rng().integers(len(path) // 3 + 1))]).detach().clamp(0, 1)
             on_early, on_target = self.judge(torch.cat([unfinished, real])).chunk(2)
             judged = adversarial_loss([on_early], False, attention)
-            judged = judged + adversarial_loss([on_target], True, real_subject + _BACKGROUND_ATTENTION)
+            judged = judged + adversarial_loss([on_target], True, real_attention)
             losses["discriminator"] = self.descend(judged, recipe.critic_rate * at.rate(), "discriminator")
         return losses
 
@@ -139,12 +142,17 @@ class OneSided(Unpaired):
         return _gate_loss(gates, subject)
 
     def tasks(self, name: str) -> dict[str, Task]:
-        return {"": self.task(name, self.learner, self.discriminator, critic=self.critic.state_dict())}
+        return {"": self.task(name, self.learner, self.discriminator, critic_weights=arrays(self.critic))}
 
 
 def _with_mask(crops: Tensor) -> tuple[Tensor, Tensor]:
     """Pixels and their subject's mask. Where there is no mask, all is subject."""
     return crops[:, :3], crops[:, 3:] if crops.shape[1] > 3 else torch.ones_like(crops[:, :1])
+
+
+def _attention(subject: Tensor) -> Tensor:
+    """Where the critic looks: at the subject and its outline."""
+    return F.max_pool2d(F.avg_pool2d(subject, 4), 3, 1, 1) + _BACKGROUND_ATTENTION
 
 
 def _gate_loss(gates: list[Tensor], subject: Tensor) -> Tensor:

@@ -1,12 +1,15 @@
 """Learning to restore from pairs: given ones, or clean pictures that are damaged on the fly."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from polcli.model.discriminator import GAIN_UNIT, DiscriminatorSpec, GainDiscriminator
-from polcli.model.generator import power, powers
+from polcli.model.architecture import GAIN_UNIT, DiscriminatorSpec
+from polcli.model.modules import GainDiscriminator, load_arrays
+from polcli.model.powers import power, powers
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.datasets import Pictures, to_batch
@@ -45,14 +48,11 @@ class Paired(Objective):
         self.learner, self.generator = self.add_learner("block", init)
         spec = DiscriminatorSpec("gain", (32, 64, 128), recipe.branches, recipe.threshold)
         self.discriminator = GainDiscriminator(spec)
-        if init and (init.discriminator.spec.kind, init.discriminator.spec.branches) == (
-            "gain",
-            spec.branches,
-        ):
-            self.discriminator.load_state_dict(init.discriminator.state_dict())
+        if init and replace(init.discriminator, threshold=spec.threshold) == spec:
+            load_arrays(self.discriminator, init.discriminator_weights)
         self.register("discriminator", self.discriminator)
         self.optimisers["discriminator"] = Soap(self.discriminator.parameters(), 0, (0.9, 0.99))
-        self.judge = team.share(self.discriminator)
+        self.judge = self.share(self.discriminator)
 
     def _pair(self, crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Six channels: the damaged picture, then the clean one."""
@@ -106,8 +106,7 @@ class Paired(Objective):
         psnr = torch.stack([-20 * rmse(self.autoencoder.decode(z), clean).log10() for z in path])
         gains = torch.stack([psnr[n + 1 :].amax(0) - psnr[n] for n in range(len(path) - 1)] + [psnr[0] * 0])
         targets = torch.asinh(gains.clamp(-1.5, 1.5) / GAIN_UNIT)
-        votes = self.judge(torch.cat(path[:-1]), torch.cat(path[1:]))
-        estimates = GainDiscriminator.pool(votes).unflatten(0, (len(path) - 1, -1))
+        estimates = self.judge(torch.cat(path[:-1]), torch.cat(path[1:])).unflatten(0, (len(path) - 1, -1))
         wanted = torch.stack([targets[:-1], targets[1:]], -1)[:, :, None].expand_as(estimates)
         errors = F.smooth_l1_loss(estimates, wanted, reduction="none", beta=0.5)
         # The estimate from before an iteration is consulted only for the first: it tells a clean picture.

@@ -84,7 +84,7 @@ class Recipe:
     def progress(self, step: int, seconds: float) -> float:
         """The share of the budget spent. With both steps and minutes, the first to run out counts."""
         minutes = self.minutes or (math.inf if self.steps else DEFAULT_MINUTES)
-        return min(1.0, max(step / (self.steps or math.inf), seconds / 60 / minutes))
+        return max(step / (self.steps or math.inf), seconds / 60 / minutes)
 
     def updated(self, settings: dict[str, Any], origin: str = "The recipe") -> "Recipe":
         """A copy with `settings`, checked. A budget among them replaces the whole budget."""

@@ -87,7 +87,7 @@ def prepare(
 
     torch.manual_seed(recipe.seed)
     torch.set_flush_denormal(True)  # the averages of units that never fire decay into them, and CPUs crawl
-    after = Task.load(inputs.after, team.device) if inputs.after else None
+    after = Task.load(inputs.after) if inputs.after else None
     built, items = _build(recipe, inputs, team, init, after)
     run = Run(built, output, {**asdict(inputs), "fingerprint": _fingerprint(items)})
     if state:
@@ -112,13 +112,13 @@ def _fresh(asked: dict[str, Any], inputs: Inputs, init: Task | None) -> Recipe:
         own_scale = asked.get("size", init.size if init else None) == 0
         recipe = recipe.updated(read_settings("unpaired-restoration" if own_scale else "unpaired"))
     if init:
-        inherited = {key: getattr(init, key) for key in ("n_min", "n_max", "size")} | asdict(init.block.spec)
+        inherited = {key: getattr(init, key) for key in ("n_min", "n_max", "size")} | asdict(init.block)
         inherited |= {"progressive": 0, "learning_rate": recipe.learning_rate / 4}
         if inputs.clean:
             inherited["degrade"] = init.recipe.get("degrade", ())
         recipe = recipe.updated(inherited)
     recipe = recipe.updated(asked)
-    if init and block_spec(recipe) != init.block.spec:
+    if init and block_spec(recipe) != init.block:
         raise PolcliError(
             f"The recipe's block is not the shape of {inputs.init}'s; drop --init or those settings."
         )

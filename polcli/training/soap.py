@@ -44,19 +44,24 @@ class Soap(torch.optim.Optimizer):
         state["step"] = step = state["step"] + 1
         bases = state["bases"]
 
-        state["mean"].lerp_(gradient, 1 - beta1)
-        state["square"].lerp_(_rotate(gradient, bases).square(), 1 - beta2)
-        scale = (state["square"] / (1 - beta2**step)).sqrt_().add_(1e-12)
-        # Just after a basis turns, `square` can be far too small along a new axis.
-        direction = (_rotate(state["mean"], bases) / scale / (1 - beta1**step)).clamp_(-3, 3)
-        weight.sub_(_rotate(direction, bases, back=True).reshape(weight.shape), alpha=lr if bases else lr / 3)
-
         for axis, covariance in enumerate(state["covariances"]):
             rows = gradient.movedim(axis, 0).flatten(1)
             covariance.addmm_(rows, rows.T, beta=beta2, alpha=1 - beta2)
-            if step < 5 or step % (5 if step < 100 else 20) == 0:
-                # One round of power iteration, strongest direction first. MPS has no QR.
+            if step == 1:  # on the CPU, because MPS has no such factorisations
+                bases[axis] = (
+                    torch.linalg.eigh(covariance.cpu().double())[1].flip(1).to(gradient).contiguous()
+                )
+            elif step < 5 or step % (5 if step < 100 else 20) == 0:
+                # One round of power iteration, strongest direction first.
                 product = covariance @ bases[axis]
                 order = (product * bases[axis]).sum(0).argsort(descending=True, stable=True)
                 state["square"] = state["square"].index_select(axis, order)
                 bases[axis] = torch.linalg.qr(product[:, order].cpu().double())[0].to(gradient).contiguous()
+
+        state["mean"].lerp_(gradient, 1 - beta1)
+        state["square"].lerp_(_rotate(gradient, bases).square(), 1 - beta2)
+        scale = (state["square"] / (1 - beta2**step)).sqrt_()
+        scale += 1e-12 + 1e-6 * scale.max()  # or rounding errors along unused axes would become full steps
+        # Just after a basis turns, `square` can be far too small along a new axis.
+        direction = (_rotate(state["mean"], bases) / scale / (1 - beta1**step)).clamp_(-3, 3)
+        weight.sub_(_rotate(direction, bases, back=True).reshape(weight.shape), alpha=lr if bases else lr / 3)

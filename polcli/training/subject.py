@@ -12,15 +12,17 @@ from torch.nn import functional as F
 
 from polcli.metrics.backbones import Backbone
 from polcli.training.datasets import Pictures, to_batch
+from polcli.training.degradations import to_bytes
 
 _SIDE = 224
 _MASK_SIDE = 128
 _PICTURES_TO_SPLIT = 128
 _COLOUR_BINS = 12
+_FEWEST_PIXELS = 20  # from which GrabCut can model colours
 
 
 @torch.no_grad()
-def find_subjects(pictures: Pictures, network: str, device: torch.device) -> Tensor:
+def find_subjects(pictures: Pictures, network: str, device: str) -> Tensor:
     """A mask for each picture: uint8 (pictures, 128, 128), 255 on the subject."""
     backbone = Backbone(network, img_size=_SIDE).to(device)
 
@@ -37,7 +39,8 @@ def find_subjects(pictures: Pictures, network: str, device: torch.device) -> Ten
     masks = []
     for index in range(len(pictures)):
         patches = known[index] if index in known else describe(index)
-        masks.append(_sharpen((patches @ direction - offset).numpy(), square(index, _MASK_SIDE)))
+        small = square(index, _MASK_SIDE)
+        masks.append(_cut_out(_sharpen((patches @ direction - offset).numpy(), small), small))
     return torch.from_numpy(np.stack(masks))
 
 
@@ -64,3 +67,23 @@ def _sharpen(scores: np.ndarray, picture: np.ndarray) -> np.ndarray:
         evidence = np.log(inside / outside * (outside.sum() / inside.sum()) ** 0.5).clip(-3, 3)[bins]
         mask = 1 / (1 + np.exp(-prior - cv2.GaussianBlur(evidence, (0, 0), 0.8)))
     return np.rint((mask * 1.2 - 0.1).clip(0, 1) * 255).astype(np.uint8)
+
+
+def _cut_out(mask: np.ndarray, picture: np.ndarray) -> np.ndarray:
+    """GrabCut snaps the outline to edges. With a halo left round the subject, the block would paint it too."""
+    labels = np.select([mask > 127, mask > 0], [cv2.GC_PR_FGD, cv2.GC_PR_BGD], cv2.GC_BGD).astype(np.uint8)
+    labels[cv2.erode(mask, np.ones((11, 11), np.uint8)) > 240] = cv2.GC_FGD
+    if not _FEWEST_PIXELS < (mask > 127).sum() < mask.size - _FEWEST_PIXELS:
+        return mask
+    cv2.setRNGSeed(0)
+    cv2.grabCut(
+        to_bytes(picture),
+        labels,
+        (0, 0, 1, 1),
+        np.zeros((1, 65)),
+        np.zeros((1, 65)),
+        2,
+        cv2.GC_INIT_WITH_MASK,
+    )
+    # GrabCut tends to lose legs, so what the patches were sure of keeps a little weight.
+    return np.where(labels & 1, 255, np.rint((mask / 255) ** 4 * 64)).astype(np.uint8)

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from polcli.metrics.backbones import Backbone
-from polcli.model.discriminator import DiscriminatorSpec, PatchDiscriminator
-from polcli.model.generator import powers
+from polcli.model.architecture import STRIDE, DiscriminatorSpec
+from polcli.model.modules import PatchDiscriminator, load_arrays
+from polcli.model.powers import powers
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.datasets import Pictures, to_batch
@@ -69,8 +70,8 @@ class Unpaired(Objective):
     def add_discriminator(self, name: str, init: Task | None) -> PatchDiscriminator:
         spec = DiscriminatorSpec("patch", (32, 64, 128), self.recipe.branches)
         discriminator = PatchDiscriminator(spec)
-        if init and init.discriminator.spec == spec:
-            discriminator.load_state_dict(init.discriminator.state_dict())
+        if init and init.discriminator == spec:
+            load_arrays(discriminator, init.discriminator_weights)
         self.add_critic(name, discriminator)
         return discriminator
 
@@ -91,7 +92,7 @@ class Unpaired(Objective):
     def run(self, generator: nn.Module, z: Tensor, at: Position) -> list[Tensor]:
         """The embeddings on the way to this step's n."""
         n, stride = at.strides()
-        pixels = len(z) * z.shape[2] * z.shape[3] * self.autoencoder.stride**2
+        pixels = len(z) * z.shape[2] * z.shape[3] * STRIDE**2
         with self.mixed_precision():
             return generator(z, n, stride, recompute=pixels * n > _KEPT_ACTIVATIONS)
 

@@ -20,11 +20,18 @@ def test_a_folder_is_mirrored_and_one_bad_file_stops_nothing(polcli, tmp_path):
     (tmp_path / "trip/sub/loop").symlink_to(tmp_path / "trip")
     result = polcli("denoise", "trip/", "--json", status=1)
     assert files_in(tmp_path / "trip.denoise") == ["a.JPG", "sub/Été 写真 [red] :smile:.png"]
-    assert "2 done, 0 skipped, 3 passed over, 1 failed" in result.stderr and "Failed: trip/[bold]bad.png" in result.stderr
+    assert (
+        "2 done, 0 skipped, 3 passed over, 1 failed" in result.stderr
+        and "Failed: trip/[bold]bad.png" in result.stderr
+    )
     failed, done, _ = json_lines(result)
     assert (failed["status"], failed["steps"]) == ("failed", []) and "is empty" in failed["error"]
     assert list(done) == ["input", "output", "status", "steps", "seconds", "error"]
-    assert (done["output"], done["steps"][0]["task"], done["error"]) == ("trip.denoise/a.JPG", "denoise", None)
+    assert (done["output"], done["steps"][0]["task"], done["error"]) == (
+        "trip.denoise/a.JPG",
+        "denoise",
+        None,
+    )
 
 
 def test_a_second_run_continues_and_passes_over_its_own_outputs(polcli, tmp_path):
@@ -66,7 +73,9 @@ def test_no_spelling_lets_a_batch_replace_an_input(polcli, tmp_path, source, out
     for folder, link in (("hard", os.link), ("soft", os.symlink)):
         (tmp_path / folder).mkdir()
         link(original, tmp_path / folder / "a.png")
-    assert "would replace the input" in polcli("denoise", source, "-o", output, "--overwrite", status=1).stderr
+    assert (
+        "would replace the input" in polcli("denoise", source, "-o", output, "--overwrite", status=1).stderr
+    )
     assert original.read_bytes() == before
 
 
@@ -112,7 +121,9 @@ def test_ctrl_c_exits_130_and_the_next_run_finishes_and_tidies(polcli, tmp_path,
 
 def test_pipes(tmp_path):
     command = [sys.executable, "-m", "polcli", "denoise", "-", "--format", "tiff"]
-    result = subprocess.run(command, input=save(tmp_path / "a.png").read_bytes(), capture_output=True, cwd=tmp_path, check=True)
+    result = subprocess.run(
+        command, input=save(tmp_path / "a.png").read_bytes(), capture_output=True, cwd=tmp_path, check=True
+    )
     assert result.stdout.startswith(b"II*") and psnr(load(io.BytesIO(result.stdout)), photo()) > 27
 
 

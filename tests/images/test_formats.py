@@ -22,7 +22,16 @@ from polcli.images.write import encode
 from polcli.metrics.psnr import psnr
 
 pillow_heif.register_heif_opener()
-KINDS = {"jpg": "JPEG", "png": "PNG", "webp": "WEBP", "tif": "TIFF", "avif": "AVIF", "bmp": "BMP", "gif": "GIF", "heic": "HEIF"}
+KINDS = {
+    "jpg": "JPEG",
+    "png": "PNG",
+    "webp": "WEBP",
+    "tif": "TIFF",
+    "avif": "AVIF",
+    "bmp": "BMP",
+    "gif": "GIF",
+    "heic": "HEIF",
+}
 
 
 def deep(pixels):
@@ -35,7 +44,11 @@ def alpha_ramp():
 
 @pytest.mark.parametrize("kind", KINDS.values())
 def test_a_format_is_recognised_by_content_and_written_back_cleaner(polcli, tmp_path, kind):
-    source = save(tmp_path / "in.jpg", format=kind, quality=95) if kind != "TIFF" else save(tmp_path / "in.jpg", format=kind)
+    source = (
+        save(tmp_path / "in.jpg", format=kind, quality=95)
+        if kind != "TIFF"
+        else save(tmp_path / "in.jpg", format=kind)
+    )
     polcli("denoise", source)
     output = tmp_path / "in.denoise.jpg"
     assert Image.open(output).format == kind
@@ -68,17 +81,24 @@ def test_lossless_stays_lossless_with_its_alpha(polcli, tmp_path, extension):
 def test_jpeg_is_written_at_quality_95_without_subsampling(polcli, tmp_path):
     polcli("denoise", save(tmp_path / "in.png"), "-o", "out.jpg")
     expected = Image.open(io.BytesIO(coded(Image.fromarray(photo()), "JPEG", quality=95, subsampling=0)))
-    assert (Image.open("out.jpg").quantization, Image.open("out.jpg").layer) == (expected.quantization, expected.layer)
+    assert (Image.open("out.jpg").quantization, Image.open("out.jpg").layer) == (
+        expected.quantization,
+        expected.layer,
+    )
 
 
-@pytest.mark.parametrize("layout", [None, {}, {"planarconfig": "separate", "tile": (16, 16)}, {"byteorder": ">"}])
+@pytest.mark.parametrize(
+    "layout", [None, {}, {"planarconfig": "separate", "tile": (16, 16)}, {"byteorder": ">"}]
+)
 def test_sixteen_bits_are_processed_at_full_depth(polcli, tmp_path, layout):
     pixels = deep(noisy(photo()))
     source = tmp_path / "in.tif"
     if layout is None:
         source.write_bytes(imagecodecs.png_encode(pixels))
     else:
-        tifffile.imwrite(source, np.moveaxis(pixels, 2, 0) if "tile" in layout else pixels, photometric="rgb", **layout)
+        tifffile.imwrite(
+            source, np.moveaxis(pixels, 2, 0) if "tile" in layout else pixels, photometric="rgb", **layout
+        )
     np.testing.assert_array_equal(read_rgb(source), pixels)
     polcli("denoise", source)
     result = read_rgb(tmp_path / "in.denoise.tif")
@@ -115,21 +135,35 @@ def test_float_values_beyond_the_range_survive(polcli):
 
 @pytest.mark.parametrize(
     ("mode", "extension", "expected"),
-    [("L", "jpg", "L"), ("L", "png", "L"), ("CMYK", "jpg", "CMYK"), ("CMYK", "tif", "CMYK"), ("P", "png", "RGB"), ("P", "tif", "RGB")],
+    [
+        ("L", "jpg", "L"),
+        ("L", "png", "L"),
+        ("CMYK", "jpg", "CMYK"),
+        ("CMYK", "tif", "CMYK"),
+        ("P", "png", "RGB"),
+        ("P", "tif", "RGB"),
+    ],
 )
 def test_colour_modes_are_restored_as_they_are(polcli, mode, extension, expected):
     clean = Image.fromarray(photo()).convert("RGB" if mode == "P" else mode)
     damaged = Image.frombytes(clean.mode, clean.size, noisy(np.asarray(clean), 15).tobytes())
-    (damaged.quantize() if mode == "P" else damaged).save(f"in.{extension}", **({"quality": 98} if extension == "jpg" else {}))
+    (damaged.quantize() if mode == "P" else damaged).save(
+        f"in.{extension}", **({"quality": 98} if extension == "jpg" else {})
+    )
     polcli("denoise", f"in.{extension}", "-o", f"out.{extension}")
     assert Image.open(f"out.{extension}").mode == expected
-    assert psnr(load(f"out.{extension}"), np.asarray(clean)) > psnr(np.asarray(damaged), np.asarray(clean)) + 3
+    assert (
+        psnr(load(f"out.{extension}"), np.asarray(clean)) > psnr(np.asarray(damaged), np.asarray(clean)) + 3
+    )
 
 
 @pytest.mark.parametrize("extension", ["png", "tif", "bmp"])
 def test_one_bit_becomes_grey(polcli, tmp_path, extension):
     Image.fromarray(photo()).convert("1").save(f"in.{extension}")
-    assert levels_apart(read(tmp_path / f"in.{extension}").frames[0].samples(), load(f"in.{extension}") * 255) == 0
+    assert (
+        levels_apart(read(tmp_path / f"in.{extension}").frames[0].samples(), load(f"in.{extension}") * 255)
+        == 0
+    )
     polcli("denoise", f"in.{extension}", "-o", f"out.{extension}", "--n", 2)
     assert Image.open(f"out.{extension}").mode == "L"
 
@@ -144,8 +178,15 @@ def test_alpha_is_unchanged_and_goes_on_white_in_jpeg(polcli, tmp_path):
 
 @pytest.mark.parametrize(("bits", "row", "key"), [(4, b"\x35", 5), (16, b"\x12\x34\x12\x35", 0x1235)])
 def test_a_grey_colour_key_becomes_alpha(bits, row, key):
-    chunks = [(b"IHDR", struct.pack(">IIB4x", 2, 1, bits)), (b"tRNS", key.to_bytes(2)), (b"IDAT", zlib.compress(b"\0" + row)), (b"IEND", b"")]
-    data = b"\x89PNG\r\n\x1a\n" + b"".join(len(c).to_bytes(4) + n + c + zlib.crc32(n + c).to_bytes(4) for n, c in chunks)
+    chunks = [
+        (b"IHDR", struct.pack(">IIB4x", 2, 1, bits)),
+        (b"tRNS", key.to_bytes(2)),
+        (b"IDAT", zlib.compress(b"\0" + row)),
+        (b"IEND", b""),
+    ]
+    data = b"\x89PNG\r\n\x1a\n" + b"".join(
+        len(c).to_bytes(4) + n + c + zlib.crc32(n + c).to_bytes(4) for n, c in chunks
+    )
     assert (Source("x", data).read().frames[0].alpha.ravel() > 0).tolist() == [True, False]
 
 
@@ -153,7 +194,9 @@ def test_a_grey_colour_key_becomes_alpha(bits, row, key):
 def test_palette_transparency_is_unchanged(polcli, extension):
     Image.fromarray(noisy(photo())).quantize(32).save(f"in.{extension}", transparency=3)
     polcli("denoise", f"in.{extension}", "-o", f"out.{extension}", "--n", 2)
-    before, after = (np.asarray(Image.open(f"{name}.{extension}").convert("RGBA"))[..., 3] for name in ("in", "out"))
+    before, after = (
+        np.asarray(Image.open(f"{name}.{extension}").convert("RGBA"))[..., 3] for name in ("in", "out")
+    )
     assert before.min() == 0
     np.testing.assert_array_equal(after, before)
 
@@ -166,7 +209,10 @@ def test_an_animation_keeps_its_timing_and_gets_one_n(polcli, extension):
     (line,) = json_lines(polcli("denoise", f"in.{extension}", "-o", f"auto.{extension}", "--json"))
     polcli("denoise", f"in.{extension}", "-o", f"fixed.{extension}", "--n", line["steps"][0]["n"])
     auto, fixed = (
-        [(np.asarray(frame.convert("RGB")), frame.info["duration"]) for frame in ImageSequence.Iterator(Image.open(f"{name}.{extension}"))]
+        [
+            (np.asarray(frame.convert("RGB")), frame.info["duration"])
+            for frame in ImageSequence.Iterator(Image.open(f"{name}.{extension}"))
+        ]
         for name in ("auto", "fixed")
     )
     assert [time for _, time in auto] == [40, 120, 70]
@@ -200,7 +246,9 @@ def test_tiff_pages_keep_their_own_sizes_and_kinds(polcli):
 @pytest.mark.parametrize("share", [0.02, 0.5, 0.9])
 def test_a_file_that_is_cut_short_is_an_error(kind, share):
     first, *rest = (Image.fromarray(noisy(photo(), seed=seed)) for seed in range(3))
-    data = coded(first, kind, **({} if kind in ("JPEG", "BMP") else {"save_all": True, "append_images": rest}))
+    data = coded(
+        first, kind, **({} if kind in ("JPEG", "BMP") else {"save_all": True, "append_images": rest})
+    )
     with pytest.raises(PolcliError, match=r"^x is (cut short|not a picture)"):
         Source("x", data[: int(len(data) * share)]).read()
 
@@ -213,7 +261,9 @@ def test_a_cut_jpeg_is_an_error_however_it_was_padded(tail):
 
 
 def test_a_jpeg_that_really_is_grey_is_read():
-    assert (Source("x", coded(Image.new("RGB", (40, 40), "#808080"), "JPEG")).read().frames[0].pixels == 128).all()
+    assert (
+        Source("x", coded(Image.new("RGB", (40, 40), "#808080"), "JPEG")).read().frames[0].pixels == 128
+    ).all()
 
 
 def test_limits_are_decided_from_the_header(polcli, tmp_path):
@@ -222,7 +272,10 @@ def test_limits_are_decided_from_the_header(polcli, tmp_path):
     data[at : at + 4] = struct.pack(">HH", 30000, 20000)
     (tmp_path / "huge.jpg").write_bytes(data)
     assert "600 megapixels, over the limit of 500" in polcli("denoise", "huge.jpg", status=1).stderr
-    assert "16,383" in polcli("denoise", "huge.jpg", "--max-megapixels", 601, "--format", "webp", status=1).stderr
+    assert (
+        "16,383"
+        in polcli("denoise", "huge.jpg", "--max-megapixels", 601, "--format", "webp", status=1).stderr
+    )
     assert "cannot be written" in polcli("denoise", "huge.jpg", "-o", "huge.jpg/out.png", status=1).stderr
     assert files_in(tmp_path) == ["huge.jpg"]
 
@@ -233,6 +286,11 @@ def test_raw_pdf_and_video_are_explained_when_named_and_passed_over_in_a_folder(
     tifffile.imwrite(folder / "shot.NEF", photo())
     (folder / "paper.pdf").write_bytes(b"%PDF-1.7\n")
     (folder / "clip.mp4").write_bytes(b"\0\0\0\x14ftypisom\0\0\0\0mp42")
-    for name, advice in {"renamed_raw.tif": "RAW", "shot.NEF": "16-bit TIFF", "paper.pdf": "pages", "clip.mp4": "frames"}.items():
+    for name, advice in {
+        "renamed_raw.tif": "RAW",
+        "shot.NEF": "16-bit TIFF",
+        "paper.pdf": "pages",
+        "clip.mp4": "frames",
+    }.items():
         assert advice in polcli("denoise", folder / name, status=1).stderr
     assert "1 done, 0 skipped, 4 passed over, 0 failed" in polcli("denoise", folder).stderr

@@ -29,12 +29,23 @@ def segment(marker, payload):
 
 def camera_tags(orientation=1):
     tags = Image.Exif()
-    tags.update({271: "Maker", 274: orientation, 0x8769: {0x9003: "2020:01:02 03:04:05"}, 0x8825: {1: "N", 18: "Secretville"}})
+    tags.update(
+        {
+            271: "Maker",
+            274: orientation,
+            0x8769: {0x9003: "2020:01:02 03:04:05"},
+            0x8825: {1: "N", 18: "Secretville"},
+        }
+    )
     return tags
 
 
 def tagged(path, orientation=1):
-    options = {"tiffinfo": {**camera_tags(orientation), 700: XMP % b""}} if path.suffix == ".tif" else {"exif": camera_tags(orientation).tobytes()}
+    options = (
+        {"tiffinfo": {**camera_tags(orientation), 700: XMP % b""}}
+        if path.suffix == ".tif"
+        else {"exif": camera_tags(orientation).tobytes()}
+    )
     if path.suffix == ".png":
         options["pnginfo"] = PngImagePlugin.PngInfo()
         options["pnginfo"].add_itxt("XML:com.adobe.xmp", XMP % b"")
@@ -48,7 +59,12 @@ def test_every_orientation_comes_out_upright(polcli, tmp_path, extension, orient
     polcli("denoise", source, "--n", 0, "-o", "out.png" if extension != "png" else "out.tif")
     (output,) = tmp_path.glob("out.*")
     assert Image.open(output).getexif().get(274, 1) == 1
-    assert levels_apart(load(output), np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(source.read_bytes()))))) <= 1
+    assert (
+        levels_apart(
+            load(output), np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(source.read_bytes()))))
+        )
+        <= 1
+    )
 
 
 @pytest.mark.parametrize("source", TAGGED)
@@ -57,7 +73,11 @@ def test_tags_are_kept_from_any_format_to_any(polcli, tmp_path, source, target):
     polcli("denoise", tagged(tmp_path / f"in.{source}"), "--n", 1, "-o", f"out.{target}")
     result = Image.open(f"out.{target}")
     tags = result.getexif()
-    assert (tags[271], tags.get_ifd(0x8769)[0x9003], tags.get_ifd(0x8825)[18]) == ("Maker", "2020:01:02 03:04:05", "Secretville")
+    assert (tags[271], tags.get_ifd(0x8769)[0x9003], tags.get_ifd(0x8825)[18]) == (
+        "Maker",
+        "2020:01:02 03:04:05",
+        "Secretville",
+    )
     assert (result.info["icc_profile"], result.info["xmp"]) == (ADOBE_RGB, XMP % b"")
     if {source, target} <= {"jpg", "png", "tif"}:
         assert [round(float(each)) for each in result.info["dpi"]] == [300, 150]
@@ -83,9 +103,20 @@ def test_n_0_does_not_compress_again(polcli, tmp_path, extension):
 
 
 def test_iptc_and_comments_travel_and_are_stripped(polcli, tmp_path):
-    block = b"Photoshop 3.0\x008BIM\x04\x04\0\0" + len(IPTC).to_bytes(4) + IPTC + b"8BIM\x04\x0c\0\0\0\0\0\x08OLDTHUMB"
+    block = (
+        b"Photoshop 3.0\x008BIM\x04\x04\0\0"
+        + len(IPTC).to_bytes(4)
+        + IPTC
+        + b"8BIM\x04\x0c\0\0\0\0\0\x08OLDTHUMB"
+    )
     save(tmp_path / "0.jpg", extra=segment(0xED, block), comment="Secretville café")
-    for source, target in [("0.jpg", "1.png"), ("1.png", "2.jpg"), ("2.jpg", "3.tif"), ("3.tif", "4.jpg"), ("0.jpg", "5.jpg")]:
+    for source, target in [
+        ("0.jpg", "1.png"),
+        ("1.png", "2.jpg"),
+        ("2.jpg", "3.tif"),
+        ("3.tif", "4.jpg"),
+        ("0.jpg", "5.jpg"),
+    ]:
         polcli("denoise", source, "-o", target, "--n", 1)
         assert b"OLDTHUMB" not in (tmp_path / target).read_bytes()
     assert IptcImagePlugin.getiptcinfo(Image.open("4.jpg"))[2, 90] == b"Secretville"
@@ -102,13 +133,24 @@ def test_png_text_and_colour_chunks_are_kept(polcli, tmp_path):
     info.add(b"gAMA", (100000).to_bytes(4))
     polcli("denoise", save(tmp_path / "in.png", pnginfo=info), "-o", "out.png")
     assert Image.open("out.png").info == {"Title": "café", "Author": "写真", "gamma": 1.0}
-    polcli("denoise", save(tmp_path / "linear.png", np.full((8, 8, 3), 55, np.uint8), pnginfo=info), "--n", 0, "-o", "out.bmp")
+    polcli(
+        "denoise",
+        save(tmp_path / "linear.png", np.full((8, 8, 3), 55, np.uint8), pnginfo=info),
+        "--n",
+        0,
+        "-o",
+        "out.bmp",
+    )
     assert levels_apart(load("out.bmp"), np.full((8, 8, 3), 128)) <= 1
 
 
 def test_a_profile_that_cannot_be_held_is_converted_to_srgb(polcli, tmp_path):
     polcli("denoise", save(tmp_path / "in.png", photo(), icc_profile=ADOBE_RGB), "--n", 0, "-o", "out.bmp")
-    expected = np.asarray(ImageCms.profileToProfile(Image.fromarray(photo()), io.BytesIO(ADOBE_RGB), ImageCms.createProfile("sRGB")))
+    expected = np.asarray(
+        ImageCms.profileToProfile(
+            Image.fromarray(photo()), io.BytesIO(ADOBE_RGB), ImageCms.createProfile("sRGB")
+        )
+    )
     assert levels_apart(load("out.bmp"), expected) <= 1 < levels_apart(photo(), expected)
 
 
@@ -116,7 +158,12 @@ def test_the_stale_thumbnail_goes_and_the_maker_note_stays_in_place(polcli, tmp_
     thumbnail = coded(Image.new("RGB", (8, 8)), "JPEG")
     main = struct.pack("<HHHIII", 1, 0x927C, 7, 8, 26, 34) + b"MAKERNOT"
     second = struct.pack("<HHHIIHHIII", 2, 0x201, 4, 1, 64, 0x202, 4, 1, len(thumbnail), 0)
-    polcli("denoise", save(tmp_path / "in.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0" + main + second + thumbnail), "--n", 1)
+    polcli(
+        "denoise",
+        save(tmp_path / "in.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0" + main + second + thumbnail),
+        "--n",
+        1,
+    )
     kept = Image.open("in.denoise.jpg").info["exif"][6:]
     assert kept[22:34] == bytes(4) + b"MAKERNOT" and b"\xff\xd8" not in kept
 
@@ -142,4 +189,7 @@ def test_damaged_exif_never_stops_a_picture(at, junk):
 def test_a_crop_is_of_the_upright_picture(polcli, tmp_path):
     source = tagged(tmp_path / "in.png", 6)
     polcli("denoise", source, "--n", 0, "--crop", "5,70,20,10", "-o", "out.png")
-    assert levels_apart(read(tmp_path / "out.png").frames[0].pixels, np.rot90(noisy(photo()), -1)[70:, 5:25]) == 0
+    assert (
+        levels_apart(read(tmp_path / "out.png").frames[0].pixels, np.rot90(noisy(photo()), -1)[70:, 5:25])
+        == 0
+    )

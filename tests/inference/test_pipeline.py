@@ -7,13 +7,18 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import polcli
-from polcli.inference import views
-from polcli.inference.engines import HalfPrecision
-from polcli.inference.steps import chain_notices, load_chain
-from polcli.model.generator import Generator
-from polcli.model.task import Task, shared_autoencoder
-
-CPU = torch.device("cpu")
+from polcli.inference import choice, pipeline, views
+from polcli.inference.steps import Options, chain_notices, load_chain
+from polcli.inference.torch_engine import TorchEngine
+from polcli.model.modules import (
+    Block,
+    GainDiscriminator,
+    PatchDiscriminator,
+    pad_to_multiple,
+    shared_autoencoder,
+)
+from polcli.model.powers import power
+from polcli.model.task import Task
 
 
 @pytest.fixture(scope="module")
@@ -32,15 +37,28 @@ def grain(height, width):
     return np.random.default_rng(0).uniform(0.3, 0.7, (height, width, 3)).astype(np.float32)
 
 
-@given(st.sampled_from(["shallow", "deep"]), st.integers(1, 230), st.integers(1, 230), st.integers(30, 120), st.integers(1, 3))
+@given(
+    st.sampled_from(["shallow", "deep"]),
+    st.integers(1, 230),
+    st.integers(1, 230),
+    st.integers(30, 120),
+    st.integers(1, 3),
+)
 def test_tiles_on_the_cpu_engine_equal_the_formula_in_torch(tasks, name, height, width, tile, n):
     pixels = grain(height, width)
-    generator = Generator(shared_autoencoder(), Task.load(tasks[name]).block)
-    expected = generator.render(torch.from_numpy(pixels).permute(2, 0, 1)[None], n)[0].permute(1, 2, 0).clamp(0, 1)
-    assert levels_apart(polcli.apply(pixels, tasks[name], n, tile=tile, device="cpu"), expected.numpy()) < 1e-4
+    block, autoencoder = Block.of(Task.load(tasks[name])), shared_autoencoder()
+    z = autoencoder.encode(
+        pad_to_multiple(torch.from_numpy(pixels).permute(2, 0, 1)[None], block.spec.multiple)
+    )
+    expected = autoencoder.decode(power(block, z, n))[0, :, :height, :width].permute(1, 2, 0).clamp(0, 1)
+    assert (
+        levels_apart(polcli.apply(pixels, tasks[name], n, tile=tile, device="cpu"), expected.numpy()) < 1e-4
+    )
 
 
-@pytest.mark.parametrize("chain", ["{shallow}:1,{deep}:2", "{deep}:1,{shallow}:2", "{shallow}:2,{small}:2,{deep}:1", "denoise"])
+@pytest.mark.parametrize(
+    "chain", ["{shallow}:1,{deep}:2", "{deep}:1,{shallow}:2", "{shallow}:2,{small}:2,{deep}:1", "denoise"]
+)
 def test_neither_tile_nor_crop_changes_the_result(tasks, chain):
     pixels, chain = noisy(photo(301, 283)), chain.format(**tasks)
     whole = polcli.apply(pixels, chain, tile=0)
@@ -49,17 +67,37 @@ def test_neither_tile_nor_crop_changes_the_result(tasks, chain):
     assert levels_apart(polcli.apply(pixels, chain, crop=(151, 33, 40, 57)), whole[33:90, 151:191]) <= 1
 
 
+def test_tiling_each_iteration_changes_nothing(tasks, monkeypatch):
+    pixels = grain(333, 301)
+    whole = polcli.apply(pixels, tasks["deep"], 3, tile=0)
+    monkeypatch.setattr(views, "_TILE_SIDE", 90)
+    assert levels_apart(polcli.apply(pixels, tasks["deep"], 3), whole) < 1e-4
+
+
 def test_a_crop_of_a_large_picture_gets_the_whole_pictures_n():
     pixels = noisy(np.tile(photo(320, 320), (2, 2, 1)))
     pixels[:40, :40] = photo(40, 40)
     assert levels_apart(polcli.apply(pixels, crop=(0, 0, 40, 40)), polcli.apply(pixels)[:40, :40]) <= 1
 
 
-def test_batched_tiles_equal_single_ones(tasks, monkeypatch):
-    pixels = grain(500, 130)
-    single = polcli.apply(pixels, tasks["shallow"], 1, tile=64)
-    monkeypatch.setitem(views.BATCHES, "cpu", 4)
-    assert levels_apart(polcli.apply(pixels, tasks["shallow"], 1, tile=64), single) < 1e-5
+def test_batched_tiles_on_the_gpu_engine_equal_the_cpu_engine(tasks, monkeypatch):
+    pixels, chain = grain(500, 130), f"{tasks['shallow']}:1,denoise,{tasks['deep']}:1"
+    expected = [polcli.apply(pixels, each, 1, device="cpu") for each in (tasks["shallow"], chain)]
+    monkeypatch.setattr(Options, "batch_size", 4)
+    monkeypatch.setattr(pipeline, "engine_for", TorchEngine)
+    for each, wanted in zip((tasks["shallow"], chain), expected, strict=True):
+        assert levels_apart(polcli.apply(pixels, each, 1, tile=64), wanted) < 1e-4
+
+
+def test_auto_n_scores_as_the_discriminators_were_trained_to():
+    before, after = torch.randn(2, 1, 32, 20, 28, generator=torch.Generator().manual_seed(0)) / 20
+    task = Task.load("denoise")
+    trained = GainDiscriminator(task.discriminator).frozen(task.discriminator_weights, "cpu")
+    expected = torch.sinh(trained(before, after).mean((0, 1)).clamp(-9, 9)) / 10
+    assert choice.gains(task, before.numpy(), after.numpy()) == pytest.approx(expected.tolist(), rel=1e-2)
+    task, pixels = Task.load("zebra"), after[:, :3] + 0.5
+    trained = PatchDiscriminator(task.discriminator).frozen(task.discriminator_weights, "cpu")
+    assert choice.likeness(task, pixels.numpy()) == pytest.approx(trained(pixels).mean().item(), abs=1e-3)
 
 
 def test_out_of_memory_goes_on_with_smaller_tiles(tasks, monkeypatch):
@@ -68,7 +106,7 @@ def test_out_of_memory_goes_on_with_smaller_tiles(tasks, monkeypatch):
 
     def cramped(self, boxes):
         if boxes[0].area > 80 * 80:
-            raise torch.OutOfMemoryError
+            raise MemoryError
         return regions(self, boxes)
 
     monkeypatch.setattr(views.Iterated, "regions", cramped)
@@ -77,10 +115,10 @@ def test_out_of_memory_goes_on_with_smaller_tiles(tasks, monkeypatch):
 
 @pytest.mark.parametrize(("scale", "trusted"), [(0.1, True), (300, False), (1e6, False)])
 def test_half_precision_is_dropped_when_it_differs_or_overflows(tasks, scale, trusted):
-    block = Task.load(tasks["shallow"]).block
+    task = Task.load(tasks["shallow"])
     z = torch.randn(1, 32, 16, 16, generator=torch.Generator().manual_seed(0)) * scale
-    engine = HalfPrecision(block)
-    assert torch.allclose(engine(z), block(z), atol=2e-3) and engine.trusted == trusted
+    engine = TorchEngine(task, "cpu", half=True)
+    assert torch.allclose(engine.step(z), Block.of(task)(z), atol=2e-3) and engine.half == trusted
 
 
 def test_working_memory_passes_only_to_a_task_trained_after_that_very_task(tasks):
@@ -92,8 +130,8 @@ def test_working_memory_passes_only_to_a_task_trained_after_that_very_task(tasks
 
     assert gap("shallow", "after") > 1e-3
     assert gap("deep", "after") < 1e-5 and gap("shallow", "deep") < 1e-5
-    assert chain_notices(load_chain(f"{tasks['deep']},{tasks['after']}", 1, CPU))
-    assert not chain_notices(load_chain(f"{tasks['shallow']},{tasks['after']}", 1, CPU))
+    assert chain_notices(load_chain(f"{tasks['deep']},{tasks['after']}", 1))
+    assert not chain_notices(load_chain(f"{tasks['shallow']},{tasks['after']}", 1))
 
 
 def test_a_large_picture_gets_the_enlarged_change_and_keeps_its_detail(tasks):
@@ -110,7 +148,9 @@ def test_a_large_picture_gets_the_enlarged_change_and_keeps_its_detail(tasks):
 @pytest.mark.parametrize("shape", [(1, 1), (7, 5, 1), (1, 9, 3), (6, 3, 4)])
 @pytest.mark.parametrize("n", [None, 0, 2])
 def test_apply_returns_the_same_kind_and_leaves_its_input(dtype, shape, n, capfd):
-    pixels = (np.random.default_rng(0).random(shape) * (np.iinfo(dtype).max if np.dtype(dtype).kind == "u" else 1)).astype(dtype)
+    pixels = (
+        np.random.default_rng(0).random(shape) * (np.iinfo(dtype).max if np.dtype(dtype).kind == "u" else 1)
+    ).astype(dtype)
     pixels.flags.writeable = False
     result = polcli.apply(pixels, "denoise", n)
     assert (result.shape, result.dtype) == (shape, dtype) and not np.shares_memory(result, pixels)
@@ -131,19 +171,32 @@ def test_translation_keeps_cmyk_and_its_look(tasks):
     image = Image.fromarray(photo())
     result = polcli.apply(image.convert("CMYK"), tasks["small"], 3)
     assert result.mode == "CMYK"
-    assert levels_apart(np.asarray(result.convert("RGB")), np.asarray(polcli.apply(image, tasks["small"], 3))) <= 1
+    assert (
+        levels_apart(np.asarray(result.convert("RGB")), np.asarray(polcli.apply(image, tasks["small"], 3)))
+        <= 1
+    )
 
 
 @given(st.floats(0, 1))
 def test_strength_blends_with_the_input(strength):
     pixels = grain(12, 12)
     full = polcli.apply(pixels, n=2)
-    assert levels_apart(polcli.apply(pixels, n=2, strength=strength), pixels + strength * (full - pixels)) < 1e-5
+    assert (
+        levels_apart(polcli.apply(pixels, n=2, strength=strength), pixels + strength * (full - pixels)) < 1e-5
+    )
 
 
 @pytest.mark.parametrize(
     ("image", "options"),
-    [("a.png", {}), (np.zeros((4, 4), int), {}), (np.zeros((3, 8, 8)), {}), (np.zeros((0, 4)), {}), (np.zeros((4, 4)), {"n": -1}), (np.zeros((4, 4)), {"n": 1.5}), (np.zeros((4, 4)), {"task": "denoise,"})],
+    [
+        ("a.png", {}),
+        (np.zeros((4, 4), int), {}),
+        (np.zeros((3, 8, 8)), {}),
+        (np.zeros((0, 4)), {}),
+        (np.zeros((4, 4)), {"n": -1}),
+        (np.zeros((4, 4)), {"n": 1.5}),
+        (np.zeros((4, 4)), {"task": "denoise,"}),
+    ],
 )
 def test_apply_raises_its_own_error(image, options):
     with pytest.raises(polcli.PolcliError):

@@ -10,7 +10,8 @@ from safetensors.torch import load_file, save_file
 
 import polcli
 from polcli.model import catalogue
-from polcli.model.task import Task, shared_autoencoder
+from polcli.model.modules import shared_autoencoder
+from polcli.model.task import Task
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -24,7 +25,10 @@ def test_the_autoencoder_is_exact_and_its_working_memory_starts_empty():
 @pytest.mark.parametrize("name", ["gain", "patch"])
 def test_a_task_file_of_format_1_gives_its_stored_output(name):
     stored = np.load(STORED / "format1.npz")
-    assert levels_apart(polcli.apply(stored["input"], STORED / f"format1-{name}.safetensors", 3), stored[name]) <= 1
+    assert (
+        levels_apart(polcli.apply(stored["input"], STORED / f"format1-{name}.safetensors", 3), stored[name])
+        <= 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -38,7 +42,11 @@ def test_a_task_file_of_format_1_gives_its_stored_output(name):
 )
 def test_a_task_that_cannot_be_used_says_why(tmp_path, change, cause):
     path = random_task(tmp_path / "t.safetensors")
-    save_file(load_file(path), tmp_path / "u.safetensors", {"polcli": json.dumps(catalogue.read_header(path) | change)})
+    save_file(
+        load_file(path),
+        tmp_path / "u.safetensors",
+        {"polcli": json.dumps(catalogue.read_header(path) | change)},
+    )
     with pytest.raises(polcli.PolcliError, match=cause):
         polcli.apply(np.zeros((4, 4)), f"denoise,{tmp_path / 'u.safetensors'}")
 

@@ -16,8 +16,30 @@ from polcli.training.objective import Objective
 
 TINY = "widths = [8, 8]\nunits_down = [0]\nunits_up = [1]\ncrop = 32\nbatch = 2\nvalidations = 2\n"
 TINY_UNPAIRED = TINY + "size = 32\nn_min = 3\nn_max = 4\nstep_size = 0.25\n"
-PAIRED = ["train", "paired", "--clean", "clean", "--degrade", "noise:25", "--recipe", "tiny.toml", "--device", "cpu"]
-UNPAIRED = ["train", "unpaired", "--source", "noisy", "--target", "clean", "--recipe", "unpaired.toml", "--device", "cpu"]
+PAIRED = [
+    "train",
+    "paired",
+    "--clean",
+    "clean",
+    "--degrade",
+    "noise:25",
+    "--recipe",
+    "tiny.toml",
+    "--device",
+    "cpu",
+]
+UNPAIRED = [
+    "train",
+    "unpaired",
+    "--source",
+    "noisy",
+    "--target",
+    "clean",
+    "--recipe",
+    "unpaired.toml",
+    "--device",
+    "cpu",
+]
 MASKED = [*UNPAIRED, "--recipe", "masked.toml", "--neutral", "clean"]
 
 
@@ -45,19 +67,40 @@ def test_a_short_run_learns_to_denoise_and_leaves_its_records(polcli, tmp_path):
     polcli(*PAIRED, "--steps", 200, "-o", "my.safetensors")
     polcli("denoise", "noisy/a.bmp", "--weights", "my.safetensors", "-o", "out.png")
     assert psnr(load("out.png"), photo()) > psnr(noisy(photo()), photo()) + 4
-    assert files_in(tmp_path / "my.run") == ["curve.png", "samples-0000100.png", "samples-0000200.png", "state.pt", "stats.jsonl"]
+    assert files_in(tmp_path / "my.run") == [
+        "curve.png",
+        "samples-0000100.png",
+        "samples-0000200.png",
+        "state.pt",
+        "stats.jsonl",
+    ]
     last = json.loads((tmp_path / "my.run/stats.jsonl").read_text().splitlines()[-1])
     assert last["step"] == 200 and last["val_psnr"] > last["val_input_psnr"] + 3
     assert str(tmp_path).encode() not in (tmp_path / "my.safetensors").read_bytes()
 
 
 def test_fine_tuning_on_pairs_starts_from_the_shipped_weights(polcli):
-    polcli("train", "paired", "--source", "noisy", "--target", "clean", "--init", "denoise", "--steps", 2, "-o", "my.safetensors")
+    polcli(
+        "train",
+        "paired",
+        "--source",
+        "noisy",
+        "--target",
+        "clean",
+        "--init",
+        "denoise",
+        "--steps",
+        2,
+        "-o",
+        "my.safetensors",
+    )
     assert psnr(apply(noisy(photo()), "my.safetensors"), photo()) > 28
     assert Task.load("my.safetensors").digest != Task.load("denoise").digest
 
 
-@pytest.mark.parametrize("command", [PAIRED, UNPAIRED, MASKED, [*UNPAIRED, "--method", "cycle"], [*PAIRED, "--after", "denoise"]])
+@pytest.mark.parametrize(
+    "command", [PAIRED, UNPAIRED, MASKED, [*UNPAIRED, "--method", "cycle"], [*PAIRED, "--after", "denoise"]]
+)
 def test_a_resumed_run_equals_an_unbroken_one(polcli, monkeypatch, command):
     polcli(*command, "--steps", 14, "-o", "whole/t.safetensors")
     on_descent(monkeypatch, 8, lambda loss: signal.raise_signal(signal.SIGINT) or loss)
@@ -84,18 +127,32 @@ def test_an_existing_run_is_only_extended_or_replaced_on_request(polcli, tmp_pat
     assert "not those" in polcli(*command, "--resume", "--steps", 8, status=1).stderr
     (tmp_path / "t.run/notes.txt").write_text("mine")
     polcli(*command, "--overwrite", "--steps", 1)
-    assert files_in(tmp_path / "t.run") == ["curve.png", "notes.txt", "samples-0000001.png", "state.pt", "stats.jsonl"]
+    assert files_in(tmp_path / "t.run") == [
+        "curve.png",
+        "notes.txt",
+        "samples-0000001.png",
+        "state.pt",
+        "stats.jsonl",
+    ]
 
 
 def test_resume_state_of_format_1_continues(polcli, tmp_path):
     stored = Path(__file__).parents[1] / "stored"
     shutil.copytree(stored / "format1.run", tmp_path / "old.run")
-    assert "step 6" in polcli("train", "paired", "--clean", stored / "clean", "-o", "old.safetensors", "--resume", "--steps", 6).stderr
+    assert (
+        "step 6"
+        in polcli(
+            "train", "paired", "--clean", stored / "clean", "-o", "old.safetensors", "--resume", "--steps", 6
+        ).stderr
+    )
 
 
 def test_nan_stops_the_run_and_the_last_good_weights_stay(polcli, monkeypatch):
     on_descent(monkeypatch, 7, lambda loss: loss * torch.nan)
-    assert "keeps the last good weights" in polcli(*PAIRED, "--steps", 10, "-o", "t.safetensors", status=1).stderr
+    assert (
+        "keeps the last good weights"
+        in polcli(*PAIRED, "--steps", 10, "-o", "t.safetensors", status=1).stderr
+    )
     assert np.isfinite(apply(photo() / 255, "t.safetensors", 4)).all()
 
 
@@ -136,7 +193,11 @@ def test_bad_input_gets_one_sentence_and_nothing_is_written(polcli, tmp_path, ar
     (tmp_path / "empty").mkdir()
     save(tmp_path / "other/a.png"), save(tmp_path / "smaller/a.png", photo(8, 8))
     save(tmp_path / "broken/a.png").write_bytes(b"")
-    for name, text in {"typo": "bach = 1", "wrong": 'batch = "1"', "absent_backbone": 'backbone = "none"'}.items():
+    for name, text in {
+        "typo": "bach = 1",
+        "wrong": 'batch = "1"',
+        "absent_backbone": 'backbone = "none"',
+    }.items():
         (tmp_path / f"{name}.toml").write_text(text)
     before = files_in(tmp_path)
     (line,) = polcli("train", *arguments, "-o", "t.safetensors", status=1).stderr.splitlines()

@@ -1,0 +1,124 @@
+"""What short runs of `polcli train` reach.
+
+python benchmarks/training.py scratch --photos TRAIN --test CBSD68
+python benchmarks/training.py camera --test POLYU
+python benchmarks/training.py one-sided --photos TRAIN --test URBAN     # or cycle
+python benchmarks/training.py memory --photos TRAIN
+"""
+
+import argparse
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from common import damage, load, mean_psnr
+from PIL import Image
+
+import polcli
+from polcli.images.folders import list_pictures, match_pairs
+from polcli.images.read import read_rgb
+
+CAMERA = "NikonD800"
+
+
+def train(work: Path, *arguments) -> Path:
+    task = work / "task.safetensors"
+    subprocess.run([sys.executable, "-m", "polcli", "train", *map(str, arguments), "-o", task], check=True)
+    return task
+
+
+def report(task: Path | str, noisy, clean) -> None:
+    print(
+        f"{Path(task).stem}: {mean_psnr(noisy, clean):.2f} dB to {mean_psnr((polcli.apply(each, task) for each in noisy), clean):.2f} dB"
+    )
+
+
+def scratch(work: Path, given) -> None:
+    task = train(work, "paired", "--clean", given.photos, "--degrade", "noise:25", "--minutes", 2)
+    report(task, *damage(load(given.test), "noise:25"))
+
+
+def camera(work: Path, given) -> None:
+    """Eight pairs to learn from. The rest are of other scenes: crops of one shot differ only in a last number."""
+    pairs = [
+        pair
+        for pair in match_pairs(given.test / "noisy", given.test / "clean")
+        if pair[0].name.startswith(CAMERA)
+    ]
+    for pair in pairs[:8]:
+        for path in pair:
+            (work / path.parent.name).mkdir(exist_ok=True)
+            shutil.copy(path, work / path.parent.name)
+    seen = {noisy.stem.rpartition("_")[0] for noisy, _ in pairs[:8]}
+    others = [
+        [read_rgb(path) for path in pair] for pair in pairs if pair[0].stem.rpartition("_")[0] not in seen
+    ]
+    task = train(
+        work,
+        "paired",
+        "--source",
+        work / "noisy",
+        "--target",
+        work / "clean",
+        "--init",
+        "denoise",
+        "--minutes",
+        2,
+    )
+    print(f"{len(others)} other pictures from the {CAMERA}")
+    for each in ("denoise", task):
+        report(each, *zip(*others, strict=True))
+
+
+def unpaired(work: Path, given) -> None:
+    """Every other photo is made noisy and the rest stay clean, so that no picture is in both domains."""
+    paths = list_pictures(given.photos)
+    for name, pictures in {
+        "trainA": damage(load(given.photos, 2), "noise:30")[0],
+        "trainB": map(read_rgb, paths[1::2]),
+    }.items():
+        (work / name).mkdir()
+        for index, picture in enumerate(pictures):
+            Image.fromarray(picture).save(work / name / f"{index}.bmp")
+    task = train(
+        work, "unpaired", "--data", work, "--size", 0, "--method", given.case, "--minutes", given.minutes
+    )
+    report(task, *damage(load(given.test), "noise:30"))
+
+
+def memory(work: Path, given) -> None:
+    """One step at 1024 px and n = 30."""
+    (work / "big.toml").write_text("crop = 1024\nbatch = 1\nn_min = 30\nn_max = 30\ncoarse = []\n")
+    picture = list_pictures(given.photos)[0]
+    train(
+        work,
+        "unpaired",
+        "--source",
+        picture,
+        "--target",
+        picture,
+        "--size",
+        1024,
+        "--recipe",
+        work / "big.toml",
+        "--steps",
+        1,
+        "--device",
+        "cpu",
+    )
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.1f} GB")
+
+
+if __name__ == "__main__":
+    cases = {"scratch": scratch, "camera": camera, "one-sided": unpaired, "cycle": unpaired, "memory": memory}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("case", choices=cases)
+    parser.add_argument("--photos", type=Path)
+    parser.add_argument("--test", type=Path)
+    parser.add_argument("--minutes", default=10, help="for the unpaired cases")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        cases[given.case](Path(folder), given)

@@ -1,0 +1,86 @@
+"""What a user sees of the shipped tasks, on pictures that they were not trained on."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+import pytest
+import skimage.data
+from helpers import json_lines, levels_apart, load, noisy, photo, save
+from PIL import Image
+
+from polcli import apply
+from polcli.images.read import read_rgb
+from polcli.metrics.psnr import psnr
+
+CLEAN = photo(192, 192)
+HORSES = Path(__file__).parents[2] / "examples" / "horses.webp"
+
+
+def test_each_restoration_gains(polcli, tmp_path):
+    cases = {
+        "denoise": (save(tmp_path / "noisy.png", noisy(CLEAN)), 10),
+        "deblock": (save(tmp_path / "blocky.jpg", CLEAN, quality=15), 1),
+        "deblur": (save(tmp_path / "soft.png", cv2.GaussianBlur(CLEAN, (0, 0), 1.5)), 2),
+    }
+    for command, (source, gain) in cases.items():
+        polcli(command, source, "-o", f"{command}.png")
+        assert psnr(load(f"{command}.png"), CLEAN) > psnr(load(source), CLEAN) + gain
+
+
+@pytest.mark.parametrize(("task", "floor"), [("denoise", 38), ("deblock", 40), ("deblur", 35), ("zebra", 28)])
+def test_a_clean_photo_is_left_much_as_it_is(task, floor):
+    clean = cv2.resize(skimage.data.astronaut(), (256, 256), interpolation=cv2.INTER_AREA)
+    assert psnr(apply(clean, task), clean) > floor
+
+
+def test_lighter_noise_gets_a_lower_n_and_twice_the_range_does_no_harm(polcli, tmp_path):
+    clean = cv2.resize(skimage.data.astronaut(), (256, 256), interpolation=cv2.INTER_AREA)
+    sources = [save(tmp_path / f"{sigma}.png", noisy(clean, sigma)) for sigma in (2, 45)]
+    light, heavy = (line["steps"][0]["n"] for line in json_lines(polcli("denoise", *sources, "--json")))
+    assert light < heavy
+    assert psnr(apply(noisy(CLEAN), n=8), CLEAN) > psnr(apply(noisy(CLEAN), n=4), CLEAN) - 0.5
+
+
+def test_stripes_grow_with_n_and_leave_the_background():
+    horses = read_rgb(HORSES)
+    changes = [np.abs(apply(horses, "zebra", n).astype(int) - horses) for n in (4, 10, 20)]
+    assert changes[0].mean() < changes[1].mean() < changes[2].mean()
+    assert np.median(changes[2]) <= 6 and np.percentile(changes[2], 97) > 30
+
+
+def test_a_chain_names_its_output_and_reports_each_step(polcli, tmp_path):
+    (line,) = json_lines(polcli("chain", "denoise,zebra:2", save(tmp_path / "a.png"), "--n", 1, "--json"))
+    assert line["output"].endswith("a.denoise+zebra.png")
+    assert line["steps"] == [{"task": "denoise", "n": 1}, {"task": "horse2zebra", "n": 2}]
+
+
+def test_sweep_shows_each_n_and_marks_the_choice(polcli, tmp_path):
+    source = save(tmp_path / "a.png")
+    chosen = json_lines(polcli("denoise", source, "--json"))[0]["steps"][0]["n"]
+    polcli("sweep", "--task", "denoise", source, "-o", "steps.gif", "--crop", "8,8,40,30")
+    animation, marked = Image.open("steps.gif"), []
+    for n in range(animation.n_frames):
+        animation.seek(n)
+        marked.append(animation.convert("RGB").getpixel((0, 0))[0] > 200)
+    assert marked == [n == chosen for n in range(5)]
+    polcli("sweep", "--task", "denoise", source)
+    assert levels_apart(load("a.sweep.png")[4:68, 4:84], load(source)) == 0
+    assert (
+        "replace its input"
+        in polcli("sweep", "--task", "denoise", source, "-o", source, "--overwrite", status=1).stderr
+    )
+
+
+@pytest.mark.parametrize("task", ["denoise", "zebra"])
+def test_the_exported_model_matches_at_any_size_and_n(polcli, task):
+    polcli("export", "--task", task, "-o", "task.onnx")
+    session = onnxruntime.InferenceSession("task.onnx")
+    horses = read_rgb(HORSES)[::4, ::4]
+    for height, width, n in [(1, 1, 2), (37, 2, 1), (64, 64, 0), (151, 203, 20 if task == "zebra" else 3)]:
+        pixels = noisy(horses[:height, :width], 10)
+        (output,) = session.run(
+            ["output"], {"image": pixels.transpose(2, 0, 1)[None] / np.float32(255), "n": np.array(n)}
+        )
+        assert levels_apart(np.rint(output[0].transpose(1, 2, 0) * 255), apply(pixels, task, n, size=0)) <= 1

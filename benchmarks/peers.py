@@ -73,12 +73,8 @@ class Translator:
                 "22": (128, 64, 3),
                 "26": (3, 64, 7),
             }
-            shapes |= {
-                f"{block}.conv_block.{half}": (256, 256, 3) for block in range(10, 19) for half in (1, 6)
-            }
-            weights = {
-                f"{name}.weight": torch.randn(*shape, shape[-1]) / 50 for name, shape in shapes.items()
-            }
+            shapes |= {f"{block}.conv_block.{half}": (256, 256, 3) for block in range(10, 19) for half in (1, 6)}
+            weights = {f"{name}.weight": torch.randn(*shape, shape[-1]) / 50 for name, shape in shapes.items()}
         self.weights = {
             key: value.contiguous(memory_format=torch.channels_last) if value.ndim == 4 else value
             for key, value in weights.items()
@@ -100,9 +96,7 @@ class Translator:
         for name, stride in (("1", 1), ("4", 2), ("7", 2)):
             x = F.instance_norm(F.conv2d(x, *self._layer(name), stride, stride - 1)).relu_()
         for block in range(10, 19):
-            x = x + self._half_block(
-                self._half_block(x, f"{block}.conv_block.1").relu_(), f"{block}.conv_block.6"
-            )
+            x = x + self._half_block(self._half_block(x, f"{block}.conv_block.1").relu_(), f"{block}.conv_block.6")
         for name in ("19", "22"):
             x = F.instance_norm(F.conv_transpose2d(x, *self._layer(name), 2, 1, 1)).relu_()
         return to_picture(F.conv2d(F.pad(x, (3,) * 4, mode="reflect"), *self._layer("26")).tanh() / 2 + 0.5)

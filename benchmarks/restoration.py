@@ -65,8 +65,7 @@ def pairs(folder: Path, line: str, every: int):
             noisy, clean = noisy[::3], clean[::3]
             gain = 10 ** ((mean_psnr(noisy, clean) - AMPLIFIED_TO) / 20)
             noisy = [
-                to_bytes(to_float(c) + gain * (to_float(n) - to_float(c)))
-                for n, c in zip(noisy, clean, strict=True)
+                to_bytes(to_float(c) + gain * (to_float(n) - to_float(c))) for n, c in zip(noisy, clean, strict=True)
             ]
         return noisy, clean
     first, _, quality = line.partition("420:")
@@ -105,9 +104,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="only cases that contain this text")
     given = parser.parse_args()
     cases = [
-        case
-        for case in CASES.get(given.method, CASES["denoise"])
-        if getattr(given, case[0]) and given.only in case[1]
+        case for case in CASES.get(given.method, CASES["denoise"]) if getattr(given, case[0]) and given.only in case[1]
     ]
 
     if given.method not in CASES:
@@ -146,9 +143,8 @@ def main() -> None:
             pictures = load(getattr(given, folder), given.every)
             kept = np.array([at_each_n(task, each, each, auto_n(task, each))[-1] for each in pictures])
             floor = CLEAN_FLOOR[given.method]
-            print(
-                f"Clean {folder}: {(kept > floor).sum()} of {len(kept)} above {floor} dB, {(kept == 100).sum()} untouched"
-            )
+            above, untouched = (kept > floor).sum(), (kept == 100).sum()
+            print(f"Clean {folder}: {above} of {len(kept)} above {floor} dB, {untouched} untouched")
 
 
 if __name__ == "__main__":

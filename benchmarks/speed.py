@@ -34,9 +34,7 @@ def timed(function, *arguments):
 
 
 def non_local_means(picture, strengths):
-    return cv2.fastNlMeansDenoisingColored(np.ascontiguousarray(picture[..., ::-1]), None, *strengths)[
-        ..., ::-1
-    ]
+    return cv2.fastNlMeansDenoisingColored(np.ascontiguousarray(picture[..., ::-1]), None, *strengths)[..., ::-1]
 
 
 def peer_denoises(method: str, work: Path, peers: Path) -> dict:
@@ -107,9 +105,7 @@ def make_pictures(work: Path, photos: Path, small: Path) -> dict:
     save(np.tile(noisy, (4, 3, 1))[:10000], work / "120.jpg")
     save(damage([clean], f"noise:{LIGHT_SIGMA}")[0][0], work / "light.jpg")
     (work / "small").mkdir()
-    for index, picture in zip(
-        range(SMALL_PICTURES), itertools.cycle(damage(load(small), f"noise:{SIGMA}")[0])
-    ):
+    for index, picture in zip(range(SMALL_PICTURES), itertools.cycle(damage(load(small), f"noise:{SIGMA}")[0])):
         save(picture, work / "small" / f"{index:03}.jpg")
     return {}
 
@@ -134,9 +130,7 @@ def plot(results: dict, path: Path) -> None:
     for name, each in results.items():
         if "psnr" in each and "light" not in name:
             axes.plot(each["seconds"], each["psnr"], "o", color="C1" if "polcli" in name else "C0")
-            axes.annotate(
-                name, (each["seconds"], each["psnr"]), (6, -12), textcoords="offset points", fontsize=8
-            )
+            axes.annotate(name, (each["seconds"], each["psnr"]), (6, -12), textcoords="offset points", fontsize=8)
     axes.set(xscale="log", xlabel="Seconds for 12 MP", ylabel=f"PSNR at σ {SIGMA} (dB)")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(0.15)
@@ -157,9 +151,7 @@ def main() -> None:
             "matrix": matrix_rate,
             "model": lambda: model_alone(work),
             **dict.fromkeys(("ffdnet", "dncnn", "nlm"), lambda: peer_denoises(case, work, given.peers)),
-            **dict.fromkeys(
-                ("zebra", "compression", "cyclegan"), lambda: translates(case, given.horses, given.peers)
-            ),
+            **dict.fromkeys(("zebra", "compression", "cyclegan"), lambda: translates(case, given.horses, given.peers)),
         }
         print(json.dumps(children[case]()))
         return
@@ -193,9 +185,7 @@ def main() -> None:
             "horse2zebra, per picture": lambda: child("zebra"),
             "CycleGAN, per picture": lambda: child("cyclegan"),
             "GAN Compression, per picture": lambda: child("compression"),
-            "polcli --help": lambda: (
-                (result := measure("-m", "polcli", "--help")) | {"seconds": result["wall"]}
-            ),
+            "polcli --help": lambda: (result := measure("-m", "polcli", "--help")) | {"seconds": result["wall"]},
             "Matrix product": lambda: child("matrix"),
         }
         child("make")
@@ -210,9 +200,7 @@ def main() -> None:
     print("| Case | Seconds | PSNR | n | Peak MB |")
     for name, each in results.items():
         quality = f"{each['psnr']:.2f}" if "psnr" in each else ""
-        print(
-            f"| {name} | {each['seconds']:.3g} | {quality} | {each.get('n', '')} | {each['megabytes']:.0f} |"
-        )
+        print(f"| {name} | {each['seconds']:.3g} | {quality} | {each.get('n', '')} | {each['megabytes']:.0f} |")
     if given.plot:
         plot(results, given.plot)
 

@@ -31,9 +31,8 @@ def train(work: Path, *arguments) -> Path:
 
 
 def report(task: Path | str, noisy, clean) -> None:
-    print(
-        f"{Path(task).stem}: {mean_psnr(noisy, clean):.2f} dB to {mean_psnr((polcli.apply(each, task) for each in noisy), clean):.2f} dB"
-    )
+    restored = mean_psnr((polcli.apply(each, task) for each in noisy), clean)
+    print(f"{Path(task).stem}: {mean_psnr(noisy, clean):.2f} dB to {restored:.2f} dB")
 
 
 def scratch(work: Path, given) -> None:
@@ -44,18 +43,14 @@ def scratch(work: Path, given) -> None:
 def camera(work: Path, given) -> None:
     """Eight pairs to learn from. The rest are of other scenes: crops of one shot differ only in a last number."""
     pairs = [
-        pair
-        for pair in match_pairs(given.test / "noisy", given.test / "clean")
-        if pair[0].name.startswith(CAMERA)
+        pair for pair in match_pairs(given.test / "noisy", given.test / "clean") if pair[0].name.startswith(CAMERA)
     ]
     for pair in pairs[:8]:
         for path in pair:
             (work / path.parent.name).mkdir(exist_ok=True)
             shutil.copy(path, work / path.parent.name)
     seen = {noisy.stem.rpartition("_")[0] for noisy, _ in pairs[:8]}
-    others = [
-        [read_rgb(path) for path in pair] for pair in pairs if pair[0].stem.rpartition("_")[0] not in seen
-    ]
+    others = [[read_rgb(path) for path in pair] for pair in pairs if pair[0].stem.rpartition("_")[0] not in seen]
     task = train(
         work,
         "paired",
@@ -83,9 +78,7 @@ def unpaired(work: Path, given) -> None:
         (work / name).mkdir()
         for index, picture in enumerate(pictures):
             Image.fromarray(picture).save(work / name / f"{index}.bmp")
-    task = train(
-        work, "unpaired", "--data", work, "--size", 0, "--method", given.case, "--minutes", given.minutes
-    )
+    task = train(work, "unpaired", "--data", work, "--size", 0, "--method", given.case, "--minutes", given.minutes)
     report(task, *damage(load(given.test), "noise:30"))
 
 

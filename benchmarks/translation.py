@@ -35,9 +35,7 @@ def main() -> None:
     def judge(name: str, outputs: list[np.ndarray]) -> None:
         seen = inception.see(outputs)
         figures = compare(seen, zebras)
-        change = np.mean(
-            [np.median(np.abs(a.astype(int) - b).mean(2)) for a, b in zip(outputs, horses, strict=True)]
-        )
+        change = np.mean([np.median(np.abs(a.astype(int) - b).mean(2)) for a, b in zip(outputs, horses, strict=True)])
         share = (seen.logits.argmax(1) == ZEBRA).float().mean()
         row(name, f"{figures['fid']:.1f}", f"{figures['kid']:.4f}", f"{share:.0%}", f"{change:.1f}")
 
@@ -53,9 +51,7 @@ def main() -> None:
     for n in (20, None):
         # Capped, so that a picture that is left alone does not hide those that are not.
         kept = [min(50, mean_psnr([polcli.apply(each, task, n)], [each])) for each in photos]
-        print(
-            f"Photos with no horse, n = {n or 'auto'}: mean {np.mean(kept):.1f} dB, worst {min(kept):.1f} dB"
-        )
+        print(f"Photos with no horse, n = {n or 'auto'}: mean {np.mean(kept):.1f} dB, worst {min(kept):.1f} dB")
 
 
 if __name__ == "__main__":

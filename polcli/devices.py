@@ -33,7 +33,7 @@ def find_device(name: str = "auto") -> str:
         return "mps"
     if name == "auto" and not torch.cuda.is_available():
         return "cpu"
-    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if name != "mps" and torch.cuda.is_available() and index < torch.cuda.device_count():
         return f"cuda:{index}"
     raise PolcliError(f"The device '{name}' is not present on this machine; use --device cpu or auto.")

@@ -17,15 +17,9 @@ if TYPE_CHECKING:
 
 APPLYING = stack(
     click.argument("inputs", nargs=-1, metavar="INPUT..."),
-    click.option(
-        "-o", "--output", metavar="PATH", help="A file for one input file, else a folder; - is stdout."
-    ),
-    click.option(
-        "--auto-n", is_flag=True, help="The discriminator chooses n for each picture (the default)."
-    ),
-    click.option(
-        "--n", type=click.IntRange(0), metavar="N", help="Apply the block N times; 0 changes nothing."
-    ),
+    click.option("-o", "--output", metavar="PATH", help="A file for one input file, else a folder; - is stdout."),
+    click.option("--auto-n", is_flag=True, help="The discriminator chooses n for each picture (the default)."),
+    click.option("--n", type=click.IntRange(0), metavar="N", help="Apply the block N times; 0 changes nothing."),
     click.option("--strength", default=1.0, metavar="S", help="From 0 to 1: how much of the change to keep."),
     CROP,
     SIZE,
@@ -35,12 +29,8 @@ APPLYING = stack(
         metavar="EXT",
         help="The output's format; by default that of -o or the input.",
     ),
-    click.option(
-        "--quality", type=click.IntRange(1, 100), metavar="Q", help="For lossy output; 95 by default."
-    ),
-    click.option(
-        "--strip", is_flag=True, help="Drop EXIF, XMP, IPTC and text tags. The colour profile stays."
-    ),
+    click.option("--quality", type=click.IntRange(1, 100), metavar="Q", help="For lossy output; 95 by default."),
+    click.option("--strip", is_flag=True, help="Drop EXIF, XMP, IPTC and text tags. The colour profile stays."),
     OVERWRITE,
     DEVICE,
     click.option("--tile", type=click.IntRange(0), metavar="PIXELS", help="Tile side; 0 turns tiling off."),
@@ -113,16 +103,12 @@ def _report(outcome: "Outcome", as_json: bool, alone: bool) -> None:
     if outcome.status == "passed over":
         return
     if as_json:
-        line = {
-            key: getattr(outcome, key) for key in ("input", "output", "status", "steps", "seconds", "error")
-        }
+        line = {key: getattr(outcome, key) for key in ("input", "output", "status", "steps", "seconds", "error")}
         line |= {
             "steps": [{"task": task, "n": n} for task, n in outcome.steps],
             "seconds": round(outcome.seconds, 3),
         }
-        click.echo(
-            json.dumps(line) + "\n", nl=False
-        )  # one write, so that lines of several processes do not mix
+        click.echo(json.dumps(line) + "\n", nl=False)  # one write, so that lines of several processes do not mix
     if outcome.error:
         say(f"Error: {outcome.error}", "red")
         return
@@ -137,7 +123,7 @@ def _report(outcome: "Outcome", as_json: bool, alone: bool) -> None:
 def _summarise(outcomes: list["Outcome"], passed_over: int) -> None:
     counts = Counter(outcome.status for outcome in outcomes)
     counts["passed over"] += passed_over
-    say(", ".join(f"{counts[each]} {each}" for each in ("done", "skipped", "passed over", "failed")) + ".")  # type: ignore[index]
+    say(", ".join(f"{counts[each]} {each}" for each in ("done", "skipped", "passed over", "failed")) + ".")
     if counts["skipped"]:
         say("The skipped already have an output; --overwrite replaces it.")
     for outcome in outcomes:

@@ -23,18 +23,14 @@ _ROWS = {
 
 @click.command("eval")
 @click.argument("outputs", type=Path)
-@click.option(
-    "--reference", type=Path, metavar="DIR", help="Clean pictures of the same stems: adds PSNR and SSIM."
-)
+@click.option("--reference", type=Path, metavar="DIR", help="Clean pictures of the same stems: adds PSNR and SSIM.")
 @click.option(
     "--target",
     type=Path,
     metavar="DIR",
     help="Pictures of the wanted kind: adds FID, KID and Inception Score.",
 )
-@click.option(
-    "--pristine", type=Path, metavar="PATH", help="NIQE's model: an .npz file, or a folder to fit one to."
-)
+@click.option("--pristine", type=Path, metavar="PATH", help="NIQE's model: an .npz file, or a folder to fit one to.")
 @DEVICE
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON line.")
 def eval_(
@@ -49,9 +45,7 @@ def eval_(
     from polcli.metrics.evaluate import evaluate
 
     with progress_bar() as bar:
-        figures = evaluate(
-            outputs, reference, target, pristine, device, lambda items: bar.track(items, description="")
-        )
+        figures = evaluate(outputs, reference, target, pristine, device, lambda items: bar.track(items, description=""))
     if target:
         from polcli.metrics.inception import CAVEAT
 
@@ -62,7 +56,5 @@ def eval_(
     table = Table("Measure", "Value", "Better is", box=None, pad_edge=False)
     for key, (name, style, better) in _ROWS.items():
         if key in figures:
-            table.add_row(
-                name, "too small or flat" if figures[key] is None else format(figures[key], style), better
-            )
+            table.add_row(name, "too small or flat" if figures[key] is None else format(figures[key], style), better)
     Console().print(table)

@@ -19,9 +19,7 @@ def export(task: str, output: Path, overwrite: bool) -> None:
     It takes `image` (float32, 1×3×H×W, 0 to 1) and `n` (an int64 scalar), and gives `output`.
     """
     if output.suffix.lower() != ".onnx":
-        raise UsageError(
-            f"-o {output} is not an ONNX file's name; try: polcli export --task {task} -o task.onnx"
-        )
+        raise UsageError(f"-o {output} is not an ONNX file's name; try: polcli export --task {task} -o task.onnx")
     from polcli.atomic import check_writable, writing
     from polcli.inference.export import to_onnx
     from polcli.model.task import Task

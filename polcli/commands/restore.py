@@ -11,9 +11,7 @@ from polcli.commands.applying import APPLYING, run
 def _restoring(name: str, summary: str) -> click.Command:
     @click.command(name, help=f"{summary}\n\nINPUT is a picture, a folder, or - for stdin.")
     @APPLYING
-    @click.option(
-        "--weights", type=Path, metavar="FILE", help="Use this task file instead of the shipped one."
-    )
+    @click.option("--weights", type=Path, metavar="FILE", help="Use this task file instead of the shipped one.")
     def command(weights: Path | None, **options: Any) -> None:
         run(weights or name, name, label=name, **options)
 

@@ -92,9 +92,7 @@ def sweep(
         frames = [Frame(np.asarray(cell), milliseconds=time) for cell, time in zip(cells, times, strict=True)]
     else:
         columns = math.ceil(len(cells) / max(1, math.isqrt(len(cells) // 2)))
-        frames = [
-            Frame(np.asarray(sheets.grid([cells[at : at + columns] for at in range(0, len(cells), columns)])))
-        ]
+        frames = [Frame(np.asarray(sheets.grid([cells[at : at + columns] for at in range(0, len(cells), columns)])))]
     data, _ = encode(str(output), Picture(frames, format.name, False, len(frames) > 1), format, None, False)
     with writing(real_place(output), overwrite) as file:
         file.write(data)

@@ -16,9 +16,7 @@ def tasks(task: str | None, as_json: bool) -> None:
     """List the shipped tasks, or describe one task or task file."""
     from polcli.model import catalogue
 
-    table = Table(
-        "Task", "Aliases", "Trained n", "Size", "Parameters", "Description", box=None, pad_edge=False
-    )
+    table = Table("Task", "Aliases", "Trained n", "Size", "Parameters", "Description", box=None, pad_edge=False)
     for path in [catalogue.find_task(task)] if task else catalogue.shipped_tasks():
         about = catalogue.read_header(path)
         if as_json:

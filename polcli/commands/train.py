@@ -14,9 +14,7 @@ from polcli.errors import UsageError
 _COMMON = stack(
     click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="The task file to write."),
     click.option("--init", metavar="TASK", help="Fine-tune a shipped task or a task file."),
-    click.option(
-        "--recipe", metavar="FILE", help="Settings from a TOML file or a shipped recipe; flags win."
-    ),
+    click.option("--recipe", metavar="FILE", help="Settings from a TOML file or a shipped recipe; flags win."),
     click.option("--steps", type=click.IntRange(1), metavar="N", help="The budget in steps."),
     click.option(
         "--minutes",
@@ -24,16 +22,10 @@ _COMMON = stack(
         metavar="M",
         help="The budget in minutes; 30 by default.",
     ),
-    click.option(
-        "--size", type=click.IntRange(0), metavar="PIXELS", help="The working size; 0 is own scale."
-    ),
+    click.option("--size", type=click.IntRange(0), metavar="PIXELS", help="The working size; 0 is own scale."),
     click.option("--val", metavar="DIR", help="Validation pictures. Otherwise a few are held back."),
-    click.option(
-        "--after", metavar="TASK", help="Train on the embeddings that this task puts out, for chains."
-    ),
-    click.option(
-        "--branches", type=click.IntRange(1), metavar="M", help="Discriminator branches; 4 by default."
-    ),
+    click.option("--after", metavar="TASK", help="Train on the embeddings that this task puts out, for chains."),
+    click.option("--branches", type=click.IntRange(1), metavar="M", help="Discriminator branches; 4 by default."),
     click.option("--seed", type=click.IntRange(0), metavar="N", help="The random seed; 0 by default."),
     DEVICE,
     click.option("--resume", is_flag=True, help="Continue the run that belongs to -o."),
@@ -122,9 +114,7 @@ def _run(
                 say(f"{progress:4.0%}  {text}")
 
         if not run.train(watch):
-            tell(
-                f"Saved at step {run.history.step}. Continue with: polcli train {objective} -o {output} --resume"
-            )
+            tell(f"Saved at step {run.history.step}. Continue with: polcli train {objective} -o {output} --resume")
             raise click.exceptions.Exit(130)
         if run.history.step == first_step:
             tell("This run has spent its budget; a larger --steps or --minutes extends it.")

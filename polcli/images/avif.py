@@ -47,8 +47,7 @@ def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
         coded = _encode_exactly(first, 10 if picture.bits == 10 else 12, quality or 100)
     else:
         frames = [
-            Frame.split(to_depth(each.samples(), np.uint8), milliseconds=each.milliseconds)
-            for each in picture.frames
+            Frame.split(to_depth(each.samples(), np.uint8), milliseconds=each.milliseconds) for each in picture.frames
         ]
         options = save_options(first.tags) | (animation_options(frames) if len(frames) > 1 else {})
         subsampling = "4:0:0" if first.pixels.shape[2] == 1 else "4:4:4"

@@ -30,15 +30,13 @@ def implied_profile(tags: Tags) -> bytes:
         points, gamma = _PRIMARIES.get(tags.cicp[0], points), _GAMMAS.get(tags.cicp[1])
     else:
         if len(display.get("cHRM", b"")) == 32:
-            points = tuple(each / 1e5 for each in struct.unpack(">8I", display["cHRM"]))  # type: ignore[assignment]
+            points = tuple(each / 1e5 for each in struct.unpack(">8I", display["cHRM"]))
         if (inverse := int.from_bytes(display.get("gAMA", b""))) and abs(inverse - 45455) > 500:
             gamma = 1e5 / inverse
     if gamma is None and np.allclose(points, _PRIMARIES[1], atol=2e-3):
         return b""
     shown = np.linspace(0, 1, 1024, dtype=np.float32)
-    curve = (
-        shown**gamma if gamma else np.where(shown > 0.04045, ((shown + 0.055) / 1.055) ** 2.4, shown / 12.92)
-    )
+    curve = shown**gamma if gamma else np.where(shown > 0.04045, ((shown + 0.055) / 1.055) ** 2.4, shown / 12.92)
     white, *primaries = ((x, y, 1.0) for x, y in zip(points[::2], points[1::2], strict=True))
     return imagecodecs.cms_profile(
         "rgb",

@@ -32,9 +32,10 @@ class Listing:
 
 
 def walk(folder: Path, avoid: Path | None = None) -> Listing:
-    """Search `folder` in order of name. Links are followed, but each folder is entered once, by its own name if it has one."""
+    """Links are followed, but each folder is entered once, by its own name if it has one."""
     listing, seen = Listing(), set()
-    waiting, linked = [folder], []
+    waiting = [folder]
+    linked: list[Path] = []
     while waiting or linked:
         current = (waiting or linked).pop()
         if identity(current) in seen:
@@ -72,15 +73,11 @@ def list_pictures(folder: Path) -> list[Path]:
 
 def match_pairs(folder: Path, other: Path, both_ways: bool = False) -> list[tuple[Path, Path]]:
     """Each picture in `folder` with the one of the same relative path and stem in `other`, of equal size."""
-    pairs = (
-        [(folder, other)] if folder.is_file() and other.is_file() else _match_stems(folder, other, both_ways)
-    )
+    pairs = [(folder, other)] if folder.is_file() and other.is_file() else _match_stems(folder, other, both_ways)
     for pair in pairs:
         sizes = [" × ".join(map(str, upright_size(path)[::-1])) for path in pair]
         if sizes[0] != sizes[1]:
-            raise PolcliError(
-                f"{pair[0]} is {sizes[0]} but {pair[1]} is {sizes[1]}; give pairs of equal size."
-            )
+            raise PolcliError(f"{pair[0]} is {sizes[0]} but {pair[1]} is {sizes[1]}; give pairs of equal size.")
     return pairs
 
 
@@ -88,9 +85,7 @@ def _match_stems(folder: Path, other: Path, both_ways: bool) -> list[tuple[Path,
     ones, others = _by_stem(folder), _by_stem(other)
     for stems, partners, place in [(ones, others, other), (others, ones, folder)][: 1 + both_ways]:
         if alone := sorted(stems.keys() - partners.keys()):
-            raise PolcliError(
-                f"{stems[alone[0]]} has no picture of the same stem in {place}; add one or remove it."
-            )
+            raise PolcliError(f"{stems[alone[0]]} has no picture of the same stem in {place}; add one or remove it.")
     return [(path, others[stem]) for stem, path in ones.items()]
 
 
@@ -99,7 +94,5 @@ def _by_stem(folder: Path) -> dict[Path, Path]:
     for path in list_pictures(folder):
         stem = path.relative_to(folder if folder.is_dir() else folder.parent).with_suffix("")
         if stems.setdefault(stem, path) != path:
-            raise PolcliError(
-                f"{stems[stem]} and {path} have the same stem, so neither can be matched; remove one."
-            )
+            raise PolcliError(f"{stems[stem]} and {path} have the same stem, so neither can be matched; remove one.")
     return stems

@@ -78,7 +78,10 @@ BY_EXTENSION = {extension: each for each in FORMATS.values() for extension in ea
 _RAW = "is a camera RAW file; develop it to a 16-bit TIFF first."
 _VIDEO = "is a video; export its frames as PNG files first."
 _PDF = "is a PDF; export its pages as PNG or TIFF first."
-_RAW_EXTENSIONS = ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf .rw2 .rwl .sr2 .srf .srw .x3f"
+_RAW_EXTENSIONS = (
+    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos "
+    ".mrw .nef .nrw .orf .pef .raf .rw2 .rwl .sr2 .srf .srw .x3f"
+)
 _VIDEO_EXTENSIONS = ".avi .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv"
 _REFUSED = dict.fromkeys(_RAW_EXTENSIONS.split(), _RAW) | dict.fromkeys(_VIDEO_EXTENSIONS.split(), _VIDEO)
 

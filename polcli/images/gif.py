@@ -24,9 +24,7 @@ def read(data: bytes) -> Picture:
     comment = image.info.get("comment", b"").decode(errors="surrogateescape")
     repeats = image.info.get("loop")  # GIF counts the plays after the first
     frames = read_frames(image, pillow_tags(image, text=(("Comment", comment),) * bool(comment)))
-    return Picture(
-        frames, "GIF", animated=len(frames) > 1, plays=1 if repeats is None else repeats and repeats + 1
-    )
+    return Picture(frames, "GIF", animated=len(frames) > 1, plays=1 if repeats is None else repeats and repeats + 1)
 
 
 def _indexed(frame: Frame) -> Image.Image:
@@ -48,11 +46,7 @@ def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
         options["loop"] = max(0, picture.plays - 1)
     if picture.frames[0].alpha is not None:
         options |= {"transparency": _CLEAR, "disposal": 2, "optimize": False}
-        if any(
-            ((frame.alpha > 0) & (frame.alpha < 255)).any()
-            for frame in picture.frames
-            if frame.alpha is not None
-        ):
+        if any(((frame.alpha > 0) & (frame.alpha < 255)).any() for frame in picture.frames if frame.alpha is not None):
             picture.notes.append("GIF has no partial transparency, so its alpha was rounded")
     comment = "\n".join(text for _, text in picture.frames[0].tags.text)
     first.save(file, "GIF", comment=comment.encode(errors="surrogateescape"), **options)

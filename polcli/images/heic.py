@@ -35,9 +35,7 @@ def read(data: bytes) -> Picture:
             cicp=cicp,
         )
         frames.append(Frame.split(rescale_bits(samples, info["bit_depth"], 8 * samples.itemsize), tags))
-    attached = boxes.has_gain_map(data) or any(
-        each.info["depth_images"] or each.info.get("aux") for each in images
-    )
+    attached = boxes.has_gain_map(data) or any(each.info["depth_images"] or each.info.get("aux") for each in images)
     bits = images[0].info["bit_depth"]
     return Picture(frames, "HEIC", lossless, bits=bits if bits > 8 else 0, notes=[ATTACHMENT_LOST] * attached)
 

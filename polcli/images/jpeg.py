@@ -56,9 +56,7 @@ def _resources(data: bytes) -> Iterator[tuple[int, bytes, bytes]]:
 
 def current_resources(data: bytes) -> bytes:
     """Photoshop's resources, such as clipping paths, without IPTC and those that describe the old pixels."""
-    return b"".join(
-        block for number, _, block in _resources(data) if number not in (_IPTC, *_STALE_RESOURCES)
-    )
+    return b"".join(block for number, _, block in _resources(data) if number not in (_IPTC, *_STALE_RESOURCES))
 
 
 def sizes(file: BinaryIO) -> list[tuple[int, int]]:
@@ -105,9 +103,7 @@ def read(data: bytes) -> Picture:
 def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
     (frame,) = picture.frames
     tags = frame.tags
-    segments = [(_APP1, exif.PREFIX + tags.exif)] * bool(tags.exif) + [(_APP1, _XMP + tags.xmp)] * bool(
-        tags.xmp
-    )
+    segments = [(_APP1, exif.PREFIX + tags.exif)] * bool(tags.exif) + [(_APP1, _XMP + tags.xmp)] * bool(tags.xmp)
     segments += [(_APP1, _EXTENDED_XMP + part) for name, part in tags.private if name == "extended XMP"]
     photoshop = dict(tags.private).get("Photoshop data", b"")
     if tags.iptc:
@@ -116,9 +112,7 @@ def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
     segments += [(_APP13, _PHOTOSHOP + photoshop[at : at + 65000]) for at in range(0, len(photoshop), 65000)]
     for keyword, text in tags.text:
         comment = (text if keyword == "Comment" else f"{keyword}: {text}").encode(errors="surrogateescape")
-        segments += [
-            (_COMMENT, comment[at : at + _SEGMENT_BYTES]) for at in range(0, len(comment), _SEGMENT_BYTES)
-        ]
+        segments += [(_COMMENT, comment[at : at + _SEGMENT_BYTES]) for at in range(0, len(comment), _SEGMENT_BYTES)]
     if any(len(payload) > _SEGMENT_BYTES for _, payload in segments):
         picture.notes.append("its EXIF or XMP is over JPEG's 64 KB and was left out")
     extra = b"".join(_segment(*each) for each in segments if len(each[1]) <= _SEGMENT_BYTES)

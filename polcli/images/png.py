@@ -59,9 +59,7 @@ def _text(name: bytes, content: bytes) -> tuple[str, str]:
     keyword, _, rest = content.partition(b"\0")
     if name == b"iTXt":
         text = rest[2:].split(b"\0", 2)[-1]
-        return keyword.decode("latin-1"), (_inflate(text) if rest[0] else text).decode(
-            errors="surrogateescape"
-        )
+        return keyword.decode("latin-1"), (_inflate(text) if rest[0] else text).decode(errors="surrogateescape")
     return keyword.decode("latin-1"), (_inflate(rest[1:]) if name == b"zTXt" else rest).decode("latin-1")
 
 
@@ -120,9 +118,7 @@ def read(data: bytes) -> Picture:
     chunks = list(_chunks(io.BytesIO(data)))
     tags, named = _tags(chunks), dict(chunks)
     if b"acTL" not in named or b"fcTL" not in named:
-        samples = _decode(
-            chunks, named[b"IHDR"][:8], [content for name, content in chunks if name == b"IDAT"]
-        )
+        samples = _decode(chunks, named[b"IHDR"][:8], [content for name, content in chunks if name == b"IDAT"])
         return Picture([Frame.split(samples, tags)], "PNG")
     frames = [replace(frame, tags=tags) for frame in _animation(chunks)]
     return Picture(frames, "PNG", animated=True, plays=int.from_bytes(named[b"acTL"][4:]))

@@ -57,8 +57,7 @@ def is_camera_raw(file: BinaryIO) -> bool:
             _DNG_VERSION in first.tags
             or bool(first.is_reduced and first.subifds)
             or any(
-                page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
-                for page in (first, *(first.pages or ()))
+                page.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW) for page in (first, *(first.pages or ()))
             )
         )
 
@@ -164,16 +163,11 @@ def _load(data: bytes) -> Image.Exif:
 def _extra_tags(tags: Tags) -> Iterator[tuple[int, int, int, Any]]:
     """Each as tifffile takes it: code, type, count, value."""
     private, found = dict(tags.private), _load(tags.exif)
-    values = {code: found[code] for code in _DESCRIPTIVE if code in found} | dict(
-        _load(private.get("GeoTIFF", b""))
-    )
+    values = {code: found[code] for code in _DESCRIPTIVE if code in found} | dict(_load(private.get("GeoTIFF", b"")))
     if tags.text:
         lines = [text if keyword == "Comment" else f"{keyword}: {text}" for keyword, text in tags.text]
         values[_DESCRIPTION] = (
-            "\n".join([values.get(_DESCRIPTION, ""), *lines])
-            .strip()
-            .encode(errors="replace")
-            .decode("latin-1")
+            "\n".join([values.get(_DESCRIPTION, ""), *lines]).strip().encode(errors="replace").decode("latin-1")
         )
     values |= {_XMP: tags.xmp, _IPTC: tags.iptc, _PHOTOSHOP: private.get("Photoshop data", b"")}
     for code, value in values.items():
@@ -193,8 +187,7 @@ def _attach(file: BinaryIO, frames: list[Frame]) -> None:
     with tifffile.TiffFile(file, offset=0) as tiff:
         pages: list[Any] = list(tiff.pages)
         places = [
-            {code: page.tags[code + 1].offset for code in _SUB_DIRECTORIES if code + 1 in page.tags}
-            for page in pages
+            {code: page.tags[code + 1].offset for code in _SUB_DIRECTORIES if code + 1 in page.tags} for page in pages
         ]
     for frame, entries in zip(frames, places, strict=True):
         for code, entry in entries.items():

@@ -33,9 +33,7 @@ def _chunk(name: bytes, content: bytes) -> bytes:
 
 
 def _is_lossy(data: bytes, at: int = 12) -> bool:
-    return any(
-        name == b"VP8 " or (name == b"ANMF" and _is_lossy(content, 16)) for name, content in _chunks(data, at)
-    )
+    return any(name == b"VP8 " or (name == b"ANMF" and _is_lossy(content, 16)) for name, content in _chunks(data, at))
 
 
 def sizes(file: BinaryIO) -> list[tuple[int, int]]:

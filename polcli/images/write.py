@@ -26,13 +26,9 @@ def check_fits(name: str, sizes: list[tuple[int, int]], format: Format) -> None:
             "use --format png or tiff."
         )
     if len(sizes) > 1 and not format.holds & {"animation", "pages"}:
-        raise PolcliError(
-            f"{name} has {len(sizes)} frames, and {format.name} holds one; use --format png or tiff."
-        )
+        raise PolcliError(f"{name} has {len(sizes)} frames, and {format.name} holds one; use --format png or tiff.")
     if len(set(sizes)) > 1 and "pages" not in format.holds:
-        raise PolcliError(
-            f"{name} has pages of several sizes, which {format.name} cannot hold; use --format tiff."
-        )
+        raise PolcliError(f"{name} has pages of several sizes, which {format.name} cannot hold; use --format tiff.")
 
 
 def write_picture(
@@ -60,9 +56,7 @@ def write_picture(
     return list(dict.fromkeys(notes))
 
 
-def encode(
-    name: str, picture: Picture, format: Format, quality: int | None, strip: bool
-) -> tuple[bytes, list[str]]:
+def encode(name: str, picture: Picture, format: Format, quality: int | None, strip: bool) -> tuple[bytes, list[str]]:
     buffer = io.BytesIO()
     try:
         notes = write_picture(name, picture, format, buffer, quality, strip)
@@ -79,9 +73,7 @@ def _fit_colour(name: str, frame: Frame, source: str, format: Format) -> Frame:
     tags = frame.tags
     if format.name != source:
         if tags.cicp and tags.cicp[1] in colour.HDR_TRANSFERS and "cicp" not in format.holds and not tags.icc:
-            raise PolcliError(
-                f"{name} is HDR, which {format.name} cannot show; use --format png, avif or heic."
-            )
+            raise PolcliError(f"{name} is HDR, which {format.name} cannot show; use --format png, avif or heic.")
         cicp = tags.cicp if "cicp" in format.holds else None
         icc = tags.icc or (b"" if cicp else colour.implied_profile(tags))
         frame = replace(frame, tags=replace(tags, icc=icc, cicp=cicp, display=()))
@@ -130,9 +122,7 @@ def _fit_tags(tags: Tags, source: str, format: Format, notes: list[str]) -> Tags
 
 def _alike(frames: list[Frame]) -> list[Frame]:
     """Pages may differ in kind, but the frames of an animation share the richest among them."""
-    kinds = {
-        (frame.pixels.shape[2], frame.pixels.dtype.itemsize, frame.alpha is not None) for frame in frames
-    }
+    kinds = {(frame.pixels.shape[2], frame.pixels.dtype.itemsize, frame.alpha is not None) for frame in frames}
     if len(kinds) == 1:
         return frames
     channels, itemsize, has_alpha = map(max, zip(*kinds, strict=True))

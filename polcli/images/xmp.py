@@ -14,9 +14,7 @@ EXTENDED = rb"xmpNote:HasExtendedXMP"
 def without(xmp: bytes, names: bytes) -> bytes:
     """Drop the properties whose names match, written as attributes or as elements. The rest keeps its bytes."""
     xmp = re.sub(rb"<(%b)(?:\s[^<>]*)?(?<!/)>.*?</\1\s*>" % names, b"", xmp, flags=re.DOTALL)
-    return re.sub(
-        rb"""<(?:%b)(?:\s[^<>]*)?/>|\s(?:%b)\s*=\s*(?:"[^"]*"|'[^']*')""" % (names, names), b"", xmp
-    )
+    return re.sub(rb"""<(?:%b)(?:\s[^<>]*)?/>|\s(?:%b)\s*=\s*(?:"[^"]*"|'[^']*')""" % (names, names), b"", xmp)
 
 
 def names_attachment(xmp: bytes) -> bool:

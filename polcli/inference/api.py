@@ -40,9 +40,7 @@ def apply(
     steps = load_chain(Path(weights) if weights else task, n)
     if isinstance(image, Image.Image):
         if image.mode in ("I", "LAB") or 0 in image.size:
-            raise PolcliError(
-                f"The image is empty or of mode {image.mode}; give one with grey, RGB or CMYK pixels."
-            )
+            raise PolcliError(f"The image is empty or of mode {image.mode}; give one with grey, RGB or CMYK pixels.")
         try:
             upright = ImageOps.exif_transpose(image)
         except OSError as error:

@@ -47,9 +47,7 @@ class Outcome:
 class _Work:
     """One job on its way through the three stages. Once it has failed or been skipped, the rest do nothing."""
 
-    def __init__(
-        self, job: Job, jobs: Jobs, steps: Sequence[ChainStep], options: Options, files: FileOptions
-    ) -> None:
+    def __init__(self, job: Job, jobs: Jobs, steps: Sequence[ChainStep], options: Options, files: FileOptions) -> None:
         self.job, self.jobs, self.steps, self.options, self.files = job, jobs, steps, options, files
         self.outcome = Outcome(PIPE if job.source.name == STDIN else job.source.name, str(job.output or PIPE))
         self.place = job.output and real_place(job.output)
@@ -103,9 +101,7 @@ class _Work:
 
         with self._stage():
             picture, self.picture = self.picture or self.job.source.read(self.header), None
-            self.picture, counts = process_picture(
-                picture, self.steps, replace(self.options, advance=advance)
-            )
+            self.picture, counts = process_picture(picture, self.steps, replace(self.options, advance=advance))
             self.outcome.steps = [(step.task.name, n) for step, n in zip(self.steps, counts, strict=True)]
 
     def write(self) -> Outcome:
@@ -119,9 +115,7 @@ class _Work:
         assert self.header and self.picture
         source, files = self.job.source, self.files
         format = self.job.format or self.header.format
-        untouched = (
-            not (self.options.strength and any(n for _, n in self.outcome.steps)) and not self.options.crop
-        )
+        untouched = not (self.options.strength and any(n for _, n in self.outcome.steps)) and not self.options.crop
         if untouched and format == self.header.format:
             if not files.strip:
                 return source.data()
@@ -137,15 +131,11 @@ class _Work:
                 sys.stdout.buffer.write(data)
                 sys.stdout.buffer.flush()
             except OSError as error:
-                raise PolcliError(
-                    f"stdout cannot be written ({error.strerror}); give a file with -o."
-                ) from error
+                raise PolcliError(f"stdout cannot be written ({error.strerror}); give a file with -o.") from error
             return
         # Checked again here: on a disk that ignores case, two names show themselves to be one only now.
         if self.place.exists() and identity(self.place) in self.jobs.protected:
-            raise PolcliError(
-                f"{self.job.output} is an input or another output of this run; choose another -o."
-            )
+            raise PolcliError(f"{self.job.output} is an input or another output of this run; choose another -o.")
         with writing(self.place, self.files.overwrite) as file:
             file.write(data)
         self.jobs.protected.add(identity(self.place))

@@ -37,9 +37,7 @@ def gains(task: Task, before: np.ndarray, after: np.ndarray) -> tuple[float, flo
 def likeness(task: Task, pixels: np.ndarray) -> float:
     """The mean logit that a place belongs to the target domain."""
     short = [(0, max(0, task.discriminator.least_side - side)) for side in pixels.shape[2:]]
-    return float(
-        _discriminator(task)(np.pad(pixels.clip(0, 1) * 4 - 2, [(0, 0), (0, 0), *short], "edge")).mean()
-    )
+    return float(_discriminator(task)(np.pad(pixels.clip(0, 1) * 4 - 2, [(0, 0), (0, 0), *short], "edge")).mean())
 
 
 def scored(task: Task, engine: Engine, z: Embedding, last: int) -> Iterator[tuple[float, Embedding]]:

@@ -24,9 +24,7 @@ class _Looped(nn.Module):
             lambda done, z: (done + 1, self.block(z).contiguous()),
             (torch.zeros_like(n), z),
         )
-        return (
-            self.autoencoder.decode(z).narrow(2, 0, image.shape[2]).narrow(3, 0, image.shape[3]).clamp(0, 1)
-        )
+        return self.autoencoder.decode(z).narrow(2, 0, image.shape[2]).narrow(3, 0, image.shape[3]).clamp(0, 1)
 
 
 def to_onnx(task: Task) -> bytes:
@@ -42,4 +40,5 @@ def to_onnx(task: Task) -> bytes:
             dynamic_shapes=({2: free, 3: free}, None),
             verbose=False,
         )
+    assert program
     return program.model_proto.SerializeToString()

@@ -17,11 +17,7 @@ def _fixed(steps: Sequence[ChainStep], counts: Sequence[int]) -> list[ChainStep]
 
 
 def _light(frame: Frame) -> np.ndarray:
-    return (
-        from_float(ink_to_light(to_float(frame.pixels)), frame.pixels.dtype)
-        if frame.is_cmyk
-        else frame.pixels
-    )
+    return from_float(ink_to_light(to_float(frame.pixels)), frame.pixels.dtype) if frame.is_cmyk else frame.pixels
 
 
 def _process_inks(frame: Frame, steps: Sequence[ChainStep], options: Options) -> tuple[np.ndarray, list[int]]:
@@ -30,9 +26,7 @@ def _process_inks(frame: Frame, steps: Sequence[ChainStep], options: Options) ->
         # Restoration takes the colour plates and the black plate apart, which keeps the separation.
         counts = choose_counts(light, steps, options)
         white = full_scale(ink.dtype)
-        plates = [
-            process(white - each, _fixed(steps, counts), options)[0] for each in (ink[..., :3], ink[..., 3:])
-        ]
+        plates = [process(white - each, _fixed(steps, counts), options)[0] for each in (ink[..., :3], ink[..., 3:])]
         return white - np.dstack(plates), counts
     # Translation needs to see the picture. Black is then kept as far as the new colour allows.
     result, counts = process(light, steps, options)
@@ -44,17 +38,13 @@ def _process_inks(frame: Frame, steps: Sequence[ChainStep], options: Options) ->
 
 
 def process_frame(frame: Frame, steps: Sequence[ChainStep], options: Options) -> tuple[Frame, list[int]]:
-    pixels, counts = (
-        _process_inks(frame, steps, options) if frame.is_cmyk else process(frame.pixels, steps, options)
-    )
+    pixels, counts = _process_inks(frame, steps, options) if frame.is_cmyk else process(frame.pixels, steps, options)
     region = region_of(frame.size, options)
     tags = replace(frame.tags, exif=exif.refreshed(frame.tags.exif, *region.size))
     return replace(frame.map(lambda samples: samples[region.slices()]), pixels=pixels, tags=tags), counts
 
 
-def process_picture(
-    picture: Picture, steps: Sequence[ChainStep], options: Options
-) -> tuple[Picture, list[int]]:
+def process_picture(picture: Picture, steps: Sequence[ChainStep], options: Options) -> tuple[Picture, list[int]]:
     """The result, and each step's n. Pages each get their own, and the largest is reported."""
     if picture.animated and any(step.n is None for step in steps):
         # One n for all frames, or the animation would flicker. The first alone may be blank.

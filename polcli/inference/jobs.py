@@ -68,9 +68,7 @@ def plan_jobs(inputs: Sequence[str], output: str | None, extension: str | None, 
     if len(inputs) == 1 and not into_folder and (inputs[0] == PIPE or not Path(inputs[0]).is_dir()):
         return _plan_one(inputs[0], output, extension, label)
     if PIPE in inputs or output == PIPE:
-        raise UsageError(
-            "A pipe carries one picture, to a file or a pipe; try: polcli denoise - < in.jpg > out.jpg"
-        )
+        raise UsageError("A pipe carries one picture, to a file or a pipe; try: polcli denoise - < in.jpg > out.jpg")
 
     paths = list(dict.fromkeys(map(Path, inputs)))
     target = Path(output) if output else None
@@ -98,9 +96,7 @@ def plan_jobs(inputs: Sequence[str], output: str | None, extension: str | None, 
             destination = _renamed(root / picture.relative_to(path), extension)
             planned.jobs.append(Job(Source.of(picture), destination, format, found=True))
     if not planned.jobs:
-        raise PolcliError(
-            f"There are no pictures in {', '.join(inputs)}; give JPEG, PNG or other picture files."
-        )
+        raise PolcliError(f"There are no pictures in {', '.join(inputs)}; give JPEG, PNG or other picture files.")
     _check_batch(planned)
     return planned
 
@@ -133,9 +129,7 @@ def _check_batch(planned: Jobs) -> None:
         assert job.output
         place = real_place(job.output)
         if replaced := inputs.get(identity(place)):
-            raise PolcliError(
-                f"Writing {job.output} would replace the input {replaced}; choose another place with -o."
-            )
+            raise PolcliError(f"Writing {job.output} would replace the input {replaced}; choose another place with -o.")
         other = by_place.setdefault(os.path.normcase(place), job)
         if real_place(Path(other.source.name)) != real_place(Path(job.source.name)):
             raise PolcliError(

@@ -40,13 +40,7 @@ class _Graph:
 
     def conv(self, name: str, conv: Conv, x: _Layer) -> _Layer:
         weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
-        kind = (
-            "Deconvolution"
-            if conv.transposed
-            else "ConvolutionDepthWise"
-            if conv.groups > 1
-            else "Convolution"
-        )
+        kind = "Deconvolution" if conv.transposed else "ConvolutionDepthWise" if conv.groups > 1 else "Convolution"
         shape = f"0={conv.outputs} 1={conv.kernel} 3={conv.stride} 4={conv.padding} 5=1 6={weight.size} 7={conv.groups}"
         ordered = weight.swapaxes(0, 1) if conv.transposed else weight
         return _Layer(self, f"{kind} {shape}", (x,), bytes(4) + ordered.tobytes() + bias.tobytes())
@@ -59,7 +53,8 @@ class _Graph:
 
     def text(self) -> str:
         """In ncnn's format, where a blob has one reader. The first is named 0, and the last by its place."""
-        lines, blobs, unread = [], 0, {}
+        lines, blobs = [], 0
+        unread: dict[_Layer, list[str]] = {}
         for index, layer in enumerate(self.layers):
             kind, *parameters = layer.definition.split()
             inputs = [unread[each].pop() for each in layer.inputs]

@@ -48,9 +48,7 @@ def _iterate(source: Stored, steps: Sequence[ChainStep], options: Options) -> tu
             pixels = engine.decode(z)[0, :, *source.whole.slices()]
             return Stored(pixels.transpose(1, 2, 0)), [each.n for each in chosen]
     active = [each for each in chosen if each.n]
-    return Iterated(source, active, bounded=options.tile is None) if active else source, [
-        each.n for each in chosen
-    ]
+    return Iterated(source, active, bounded=options.tile is None) if active else source, [each.n for each in chosen]
 
 
 def plan(source: Stored, steps: Sequence[ChainStep], options: Options) -> tuple[View, list[int]]:
@@ -62,11 +60,7 @@ def plan(source: Stored, steps: Sequence[ChainStep], options: Options) -> tuple[
         working = before if size == source.whole.size else before.resized(*size)
         view, chosen = _iterate(working, list(group), options)
         if working is not before:
-            view = (
-                Enlarged(before, working, view.stored(options.tile, options.batch_size))
-                if any(chosen)
-                else before
-            )
+            view = Enlarged(before, working, view.stored(options.tile, options.batch_size)) if any(chosen) else before
         counts += chosen
     return view, counts
 
@@ -76,9 +70,7 @@ def region_of(size: tuple[int, int], options: Options, name: str = "the picture"
         return Box(0, 0, *size)
     left, top, width, height = map(int, options.crop)
     if left + width > size[1] or top + height > size[0]:
-        raise PolcliError(
-            f"The crop reaches outside {name}, which is {size[1]} × {size[0]}; choose one inside it."
-        )
+        raise PolcliError(f"The crop reaches outside {name}, which is {size[1]} × {size[0]}; choose one inside it.")
     return Box(top, left, top + height, left + width)
 
 
@@ -105,9 +97,7 @@ def process(pixels: np.ndarray, steps: Sequence[ChainStep], options: Options) ->
     output = np.empty((*region.size, pixels.shape[2]), pixels.dtype)
     for box, piece in view.pieces(region, options.tile, options.batch_size):
         if not np.isfinite(piece.sum()):
-            raise PolcliError(
-                f"The task gave values that are not finite at n = {max(counts)}; use a smaller n."
-            )
+            raise PolcliError(f"The task gave values that are not finite at n = {max(counts)}; use a smaller n.")
         piece = (piece.mean(0, keepdims=True) if pixels.shape[2] == 1 else piece).clip(0, 1)
         if options.strength < 1:
             original = source.regions([box])[0, : len(piece)]

@@ -34,9 +34,7 @@ class Options:
             raise UsageError(f"The strength {self.strength} is out of range; give a value from 0 to 1.")
         for name in ("tile", "size"):
             if getattr(self, name) is not None and not _is_count(getattr(self, name)):
-                raise UsageError(
-                    f"The {name} {getattr(self, name)} is not a number of pixels; give 0 or more."
-                )
+                raise UsageError(f"The {name} {getattr(self, name)} is not a number of pixels; give 0 or more.")
         crop = self.crop
         if crop is not None and not (len(crop) == 4 and all(map(_is_count, crop)) and min(crop[2:]) > 0):
             raise UsageError(f"The crop {crop} is not a region; give X,Y,W,H, such as 100,50,400,300.")

@@ -51,9 +51,7 @@ def tiles(region: Box, side: int) -> list[Box]:
         return [(at, min(at + length, stop)) for at in range(start, stop, length)]
 
     rows, columns = cuts(region.top, region.bottom), cuts(region.left, region.right)
-    return [
-        Box(top, left, bottom, right) for (top, bottom), (left, right) in itertools.product(rows, columns)
-    ]
+    return [Box(top, left, bottom, right) for (top, bottom), (left, right) in itertools.product(rows, columns)]
 
 
 def samples(whole: Box, multiple: int) -> list[Box]:
@@ -62,9 +60,7 @@ def samples(whole: Box, multiple: int) -> list[Box]:
     count = min(_MOST_SAMPLES, max(_FEWEST_SAMPLES, whole.area // (12 * height * width)))
     grid = max(16, multiple)
     boxes = []
-    for index in range(
-        count
-    ):  # a golden-ratio lattice, which no stripe or column of the picture lines up with
+    for index in range(count):  # a golden-ratio lattice, which no stripe or column of the picture lines up with
         shares = (index + 0.5) / count, (0.5 + index * 0.618034) % 1
         top, left = (
             int(share * (side - length)) // grid * grid

@@ -40,12 +40,8 @@ class View(ABC):
         alike: dict[object, list[Box]] = defaultdict(list)
         for box in tiles(region, self.default_tile() if tile is None else tile):
             alike[self.layout(box)].append(box)
-        waiting = [
-            boxes[at : at + batch_size] for boxes in alike.values() for at in range(0, len(boxes), batch_size)
-        ]
-        waiting.sort(
-            key=lambda batch: self.needed(batch[0]).area
-        )  # largest first, so that its buffers serve the rest
+        waiting = [boxes[at : at + batch_size] for boxes in alike.values() for at in range(0, len(boxes), batch_size)]
+        waiting.sort(key=lambda batch: self.needed(batch[0]).area)  # largest first, so that its buffers serve the rest
         too_large = math.inf
         while waiting:
             batch = waiting.pop()
@@ -182,9 +178,7 @@ class Enlarged(View):
         self.down, self.across = map(_resizing_matrix, before.whole.size, source.whole.size)
 
     def regions(self, boxes: Sequence[Box]) -> np.ndarray:
-        changes = [
-            self.down[rows] @ self.change @ self.across[columns].T for rows, columns in map(Box.slices, boxes)
-        ]
+        changes = [self.down[rows] @ self.change @ self.across[columns].T for rows, columns in map(Box.slices, boxes)]
         return self.source.regions(boxes) + np.stack(changes)
 
 

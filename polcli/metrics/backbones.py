@@ -19,17 +19,13 @@ class Backbone(nn.Module):
         timm = import_extra("timm", "backbones", f"The network {name}")
         try:
             self.network = timm.create_model(name, pretrained=True, **options).eval().requires_grad_(False)
-        except (
-            Exception
-        ) as error:  # timm passes on whatever its hub client and that client's HTTP library raise
+        except Exception as error:  # timm passes on whatever its hub client and that client's HTTP library raise
             raise PolcliError(
                 f"The network {name} could not be downloaded from Hugging Face ({type(error).__name__}); "
                 "check its name and your connection."
             ) from error
         for statistic in ("mean", "std"):
-            self.register_buffer(
-                statistic, torch.tensor(self.network.pretrained_cfg[statistic]).view(3, 1, 1)
-            )
+            self.register_buffer(statistic, torch.tensor(self.network.pretrained_cfg[statistic]).view(3, 1, 1))
 
     def standardise(self, pixels: Tensor) -> Tensor:
         return (pixels - self.mean) / self.std

@@ -43,9 +43,7 @@ class Inception:
         for picture in pictures:
             pixels = torch.from_numpy(to_float(picture)).permute(2, 0, 1)[None]
             pixels = F.interpolate(pixels, (_SIDE, _SIDE), mode="bilinear", antialias=True).to(self.device)
-            features.append(
-                self.network.forward_head(self.network.forward_features(pixels * 2 - 1), pre_logits=True)
-            )
+            features.append(self.network.forward_head(self.network.forward_features(pixels * 2 - 1), pre_logits=True))
         return Seen(torch.cat(features).cpu(), self.network.get_classifier()(torch.cat(features)).cpu())
 
 

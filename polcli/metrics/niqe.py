@@ -32,17 +32,9 @@ _HALVING = np.array([-3, -9, 29, 111, 111, 29, -9, -3]) / 256
 def _fit_asymmetric_gaussian(patches: np.ndarray) -> tuple[np.ndarray, ...]:
     """The shape, mean, left scale and right scale of each of (patches, h, w), by matching moments."""
     squares = patches**2
-    left, right = (
-        np.sqrt((squares * side).sum((1, 2)) / side.sum((1, 2))) for side in (patches < 0, patches > 0)
-    )
+    left, right = (np.sqrt((squares * side).sum((1, 2)) / side.sum((1, 2))) for side in (patches < 0, patches > 0))
     skew = left / right
-    ratio = (
-        np.abs(patches).mean((1, 2)) ** 2
-        / squares.mean((1, 2))
-        * (skew**3 + 1)
-        * (skew + 1)
-        / (skew**2 + 1) ** 2
-    )
+    ratio = np.abs(patches).mean((1, 2)) ** 2 / squares.mean((1, 2)) * (skew**3 + 1) * (skew + 1) / (skew**2 + 1) ** 2
     best = np.searchsorted((_MOMENT_RATIOS[1:] + _MOMENT_RATIOS[:-1]) / 2, ratio)
     scale = np.sqrt(_GAMMA_1[best] / _GAMMA_3[best])
     return (
@@ -58,12 +50,8 @@ def _describe(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, columns = (side // PATCH for side in picture.shape[:2])
     if not rows * columns:
         return np.empty((0, _FEATURES)), np.empty(0)
-    luma = np.rint(
-        to_float(picture[: rows * PATCH, : columns * PATCH]) @ np.array([65.481, 128.553, 24.966]) + 16
-    )
-    half = cv2.sepFilter2D(luma, -1, _HALVING, _HALVING, anchor=(3, 3), borderType=cv2.BORDER_REFLECT)[
-        ::2, ::2
-    ]
+    luma = np.rint(to_float(picture[: rows * PATCH, : columns * PATCH]) @ np.array([65.481, 128.553, 24.966]) + 16)
+    half = cv2.sepFilter2D(luma, -1, _HALVING, _HALVING, anchor=(3, 3), borderType=cv2.BORDER_REFLECT)[::2, ::2]
 
     def local_mean(plane: np.ndarray) -> np.ndarray:
         return cv2.GaussianBlur(plane, (7, 7), 7 / 6, borderType=cv2.BORDER_REPLICATE)
@@ -129,6 +117,4 @@ class Niqe:
         if len(features) < 2:
             return None
         gap = self.mean - features.mean(0)
-        return float(
-            np.sqrt(gap @ np.linalg.pinv((self.covariance + np.cov(features, rowvar=False)) / 2) @ gap)
-        )
+        return float(np.sqrt(gap @ np.linalg.pinv((self.covariance + np.cov(features, rowvar=False)) / 2) @ gap))

@@ -96,9 +96,7 @@ class BlockSpec:
                 x = x + ops.conv(f"{name}.{side}.{index}.second", Conv(width, width), hidden)
             return x
 
-        x = units(
-            ops.conv(f"{name}.shrink", Conv(above, width, 2, 2, 0), x), "down", self.units_down[level - 1]
-        )
+        x = units(ops.conv(f"{name}.shrink", Conv(above, width, 2, 2, 0), x), "down", self.units_down[level - 1])
         if level + 1 < len(self.widths):
             x = x + self._context(ops, f"{name}.deeper", level + 1, x)
         x = units(x, "up", self.units_up[level - 1])

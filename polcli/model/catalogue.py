@@ -28,8 +28,7 @@ def read_header(path: Path) -> dict[str, Any]:
             header = json.loads((file.metadata() or {})[METADATA_KEY])
         if header["format"] > FORMAT:
             raise PolcliError(
-                f"{path} has task format {header['format']}, and this polcli reads up to {FORMAT}; "
-                "upgrade polcli."
+                f"{path} has task format {header['format']}, and this polcli reads up to {FORMAT}; upgrade polcli."
             )
         if not {"name", "aliases", "n_min", "n_max", "parameters", "size", "description"} <= header.keys():
             raise not_a_task(path)
@@ -44,7 +43,7 @@ def shipped_tasks() -> list[Path]:
 
 def find_task(name: str | Path) -> Path:
     """The file of a shipped task, given its name or alias, or else the path itself."""
-    known = {}
+    known: dict[str, Path] = {}
     for path in shipped_tasks():
         known |= dict.fromkeys([path.stem, *read_header(path)["aliases"]], path)
     if isinstance(name, str) and name in known:

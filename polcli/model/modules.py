@@ -136,8 +136,6 @@ class Generator(nn.Module):
         """
 
         def f(z: Tensor) -> Tensor:
-            return (
-                checkpoint(self.block, z, stride, use_reentrant=False) if recompute else self.block(z, stride)
-            )
+            return checkpoint(self.block, z, stride, use_reentrant=False) if recompute else self.block(z, stride)
 
         return list(powers(f, z, n))

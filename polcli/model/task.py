@@ -67,11 +67,7 @@ class Task:
             "parameters": sum(weight.size for weight in self.block_weights.values()),
             **{key: getattr(self, key) for key in _PLAIN_FIELDS},
         }
-        named = {
-            f"{part}.{key}": value
-            for part in _PARTS
-            for key, value in getattr(self, f"{part}_weights").items()
-        }
+        named = {f"{part}.{key}": value for part in _PARTS for key, value in getattr(self, f"{part}_weights").items()}
         if not all(np.abs(weight).max() <= np.finfo(np.float16).max for weight in named.values()):
             raise FloatingPointError
         halved = {key: weight.astype(np.float16, order="C") for key, weight in named.items()}
@@ -84,9 +80,7 @@ class Task:
         path = catalogue.find_task(name)
         header = catalogue.read_header(path)
         if header.get("autoencoder") != digest(autoencoder_weights()):
-            raise PolcliError(
-                f"{path} was trained for another autoencoder than this polcli's; train it again here."
-            )
+            raise PolcliError(f"{path} was trained for another autoencoder than this polcli's; train it again here.")
         try:
             parts: dict[str, Weights] = {f"{part}_weights": {} for part in _PARTS}
             for key, weight in load_file(path).items():
@@ -114,7 +108,7 @@ class Task:
 
 
 def _fits(weights: Weights, network: Network) -> bool:
-    wanted = {}
+    wanted: dict[str, tuple[int, ...]] = {}
     for name, conv in convolutions(network).items():
         wanted |= {f"{name}.weight": conv.weight_shape, f"{name}.bias": (conv.outputs,)}
     return wanted == {name: weight.shape for name, weight in weights.items() if np.isfinite(weight).all()}

@@ -11,9 +11,7 @@ from polcli.training.unpaired import Domains, Unpaired, frozen
 
 
 class Cycle(Unpaired):
-    def __init__(
-        self, recipe: Recipe, team: Team, domains: Domains, init: Task | None, after: Task | None
-    ) -> None:
+    def __init__(self, recipe: Recipe, team: Team, domains: Domains, init: Task | None, after: Task | None) -> None:
         super().__init__(recipe, team, domains, init, after)
         self.reverse, self.reverse_generator = self.add_learner("reverse", None)
         self.of_target = self.add_discriminator("of_target", init)
@@ -59,7 +57,5 @@ class Cycle(Unpaired):
         }
 
     def tasks(self, name: str) -> dict[str, Task]:
-        reverse = self.task(
-            f"{name}.reverse", self.reverse, self.of_source, aliases=(), description="", after=None
-        )
+        reverse = self.task(f"{name}.reverse", self.reverse, self.of_source, aliases=(), description="", after=None)
         return {"": self.task(name, self.learner, self.of_target), ".reverse": reverse}

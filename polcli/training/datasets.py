@@ -60,6 +60,9 @@ class Pictures:
         self._cached_bytes = 0
         area = np.mean([np.prod(self._working_size(*upright_size(item[0]))) for item in items])
         self._window = int(np.clip(memory / (area * 4 * len(items[0])), 1, len(items)))
+        if self._window == len(items):  # a damaged file then shows before the run starts
+            for index in range(len(items)):
+                self._load(index)
 
     def __len__(self) -> int:
         return len(self.items)

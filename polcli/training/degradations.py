@@ -147,9 +147,7 @@ class Stage:
     def parse(text: str) -> "Stage":
         match = _STAGE.fullmatch(text)
         if not match or match[1] not in KINDS:
-            raise UsageError(
-                f"'{text}' is not a degradation; write one like noise:5-50, from {', '.join(KINDS)}."
-            )
+            raise UsageError(f"'{text}' is not a degradation; write one like noise:5-50, from {', '.join(KINDS)}.")
         kind = KINDS[match[1]]
         low, high = sorted(map(float, (match[2], match[3] or match[2]))) if match[2] else kind.default
         least, most = kind.limits

@@ -60,9 +60,7 @@ class Run:
             with _deferred_signals() as stop:
                 return self._train(watch, stop)
         except FloatingPointError as error:
-            kept = (
-                f"{self.output} keeps the last good weights" if self.output.exists() else "nothing was saved"
-            )
+            kept = f"{self.output} keeps the last good weights" if self.output.exists() else "nothing was saved"
             raise PolcliError(
                 f"The loss became NaN or infinite at step {self.history.step + 1}, and {kept}; "
                 "train again with a lower learning_rate."
@@ -79,7 +77,7 @@ class Run:
         stopping = 0.0
 
         while progress < 1 and not stopping:
-            for name, loss in objective.step(Position(recipe, history.step, progress, team.rank)).items():
+            for name, loss in self._step(Position(recipe, history.step, progress, team.rank)).items():
                 losses[name].append(loss)
             history.step += 1
             history.seconds = time.monotonic() - started
@@ -102,6 +100,14 @@ class Run:
                 saved = history.seconds
             watch(progress, history.step, latest)
         return progress >= 1
+
+    def _step(self, at: Position) -> dict[str, float]:
+        try:
+            return self.objective.step(at)
+        except PolcliError:  # a picture of a large set turned out to be damaged; the work so far is kept
+            if at.step and self.objective.team.leads:
+                self._save()
+            raise
 
     def _validate(self) -> dict[str, float]:
         validation = self.objective.validate()

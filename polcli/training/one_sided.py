@@ -28,9 +28,7 @@ _OCCASIONALLY = 4  # steps between the terms that need not be in every one
 class OneSided(Unpaired):
     """With `subject` in the recipe, masks tell the critic where to look and the block where to act."""
 
-    def __init__(
-        self, recipe: Recipe, team: Team, domains: Domains, init: Task | None, after: Task | None
-    ) -> None:
+    def __init__(self, recipe: Recipe, team: Team, domains: Domains, init: Task | None, after: Task | None) -> None:
         super().__init__(recipe, team, domains, init, after)
         self.early_stages = Backbone(recipe.backbone, features_only=True, out_indices=(1, 2, 3))
         self.early_stages.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -58,9 +56,7 @@ class OneSided(Unpaired):
     def begin(self) -> None:
         if self.recipe.subject:
             sets = (self.domains.source, self.domains.target)
-            self.masks = self.masks or [
-                find_subjects(each, self.recipe.subject, self.team.device) for each in sets
-            ]
+            self.masks = self.masks or [find_subjects(each, self.recipe.subject, self.team.device) for each in sets]
             for pictures, masks in zip(sets, self.masks, strict=True):
                 pictures.masks = masks.numpy()
 
@@ -111,9 +107,7 @@ class OneSided(Unpaired):
         self.descend(loss, recipe.learning_rate * at.rate(), "block")
         self.learner.update_average(at)
 
-        both = [
-            torch.cat([a.detach(), b]) for a, b in zip(fake_features, self.early_stages(real), strict=True)
-        ]
+        both = [torch.cat([a.detach(), b]) for a, b in zip(fake_features, self.early_stages(real), strict=True)]
         on_fake, on_real = zip(*(logits.chunk(2) for logits in self.shared_critic(both)), strict=True)
         critic = adversarial_loss(list(on_fake), False, attention)
         critic = critic + adversarial_loss(list(on_real), True, real_attention)
@@ -134,7 +128,7 @@ class OneSided(Unpaired):
             pixels, subject = torch.cat([pixels, neutral]), torch.cat([subject, subject[:1] * 0])
         saturation, power = to_batch(
             list(at.data_rng().uniform((0.1, -0.6), (1.3, 0.5), (len(pixels), 1, 1, 2)).astype("float32")),
-            pixels.device,
+            self.team.device,
         ).chunk(2, 1)
         pixels = pixels.mean(1, keepdim=True).lerp(pixels, saturation).clamp(0, 1) ** power.exp()
         with self._watching_gate() as gates, self.mixed_precision():

@@ -66,9 +66,7 @@ class Paired(Objective):
         for _ in range(count):
             pair = self._pair(self.train.sample(at.step, side + 2 * margin, rng), rng)
             # Mostly on JPEG's grid, as files are; sometimes off it, as cropped ones are.
-            top, left = margin + (
-                rng.integers(-4, 4, 2) if margin and rng.random() < 0.25 else np.zeros(2, int)
-            )
+            top, left = margin + (rng.integers(-4, 4, 2) if margin and rng.random() < 0.25 else np.zeros(2, int))
             crops.append(pair[top : top + side, left : left + side])
         batch = to_batch(crops, self.team.device)
         return self.encode(batch[:, :3], at), batch[:, 3:]
@@ -92,9 +90,7 @@ class Paired(Objective):
                 n = min(n, 2)
             path = self.generator(z, n)
         *early, last = (rmse(self.autoencoder.decode(z), clean).mean() for z in path[1:])
-        self.descend(
-            last + recipe.early_weight * sum(early), recipe.learning_rate * at.rate(block_ends), "block"
-        )
+        self.descend(last + recipe.early_weight * sum(early), recipe.learning_rate * at.rate(block_ends), "block")
         self.learner.update_average(at)
         losses = {"rmse": last.item() * 255}
         if at.progress > block_ends / 2 and n == recipe.n_max and not overshoot:

@@ -73,9 +73,7 @@ class Recipe:
         if self.n_min > self.n_max:
             raise PolcliError(f"n_min ({self.n_min}) is above n_max ({self.n_max}); lower it.")
         if not len(self.widths) - 1 == len(self.units_down) == len(self.units_up):
-            raise PolcliError(
-                "units_down and units_up do not fit widths; give one for each width but the first."
-            )
+            raise PolcliError("units_down and units_up do not fit widths; give one for each width but the first.")
         if 32 % self.branches:
             raise PolcliError(
                 f"{self.branches} branches do not divide the discriminator's channels; use 1, 2, 4, 8, 16 or 32."
@@ -148,7 +146,5 @@ def read_settings(name: str | Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise PolcliError(f"The recipe {name} is not valid TOML: {error}; correct that line.") from error
     if settings.pop("format", FORMAT) != FORMAT:
-        raise PolcliError(
-            f"The recipe {name} is not of format {FORMAT}, which this polcli reads; upgrade polcli."
-        )
+        raise PolcliError(f"The recipe {name} is not of format {FORMAT}, which this polcli reads; upgrade polcli.")
     return settings

@@ -39,9 +39,7 @@ class RunFolder:
             state = torch.load(self.state_file, "cpu", weights_only=True)
             version = state["format"]
         except (OSError, RuntimeError, EOFError, LookupError, TypeError, pickle.UnpicklingError) as error:
-            raise PolcliError(
-                f"{self.state_file} is damaged; start a new run with --init instead."
-            ) from error
+            raise PolcliError(f"{self.state_file} is damaged; start a new run with --init instead.") from error
         if version > STATE_FORMAT:
             raise PolcliError(f"{self.state_file} was written by a newer polcli; upgrade to resume it.")
         return state
@@ -58,9 +56,7 @@ class RunFolder:
         names = sorted({name for line in stats for name in line} - {"step", "seconds"})
         figure = Figure(figsize=(7, 1.7 * len(names) + 0.5))
         for name, (axes,) in zip(names, figure.subplots(len(names), sharex=True, squeeze=False), strict=True):
-            axes.plot(
-                *zip(*((line["step"], line[name]) for line in stats if name in line), strict=True), ".-"
-            )
+            axes.plot(*zip(*((line["step"], line[name]) for line in stats if name in line), strict=True), ".-")
             axes.set_ylabel(name)
         axes.set_xlabel("step")
         with writing(self.path / "curve.png") as file:

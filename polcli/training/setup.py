@@ -63,9 +63,7 @@ def prepare(
     asked = read_settings(recipe_file) if recipe_file else {}
     Recipe().updated(asked, f"The recipe {recipe_file}")
     if asked.get("objective", objective) != objective:
-        raise UsageError(
-            f"The recipe {recipe_file} is for another objective; use 'train {asked['objective']}'."
-        )
+        raise UsageError(f"The recipe {recipe_file} is for another objective; use 'train {asked['objective']}'.")
     asked = {key: value for key, value in asked.items() if key not in BUDGET or not flags.keys() & BUDGET}
     asked |= {**flags, "objective": objective}
 
@@ -81,9 +79,7 @@ def prepare(
             taken.append(output.with_stem(output.stem + ".reverse"))
         for path in taken:
             if os.path.lexists(path) and not overwrite:
-                raise PolcliError(
-                    f"{path} already exists; pass --resume to continue or --overwrite to replace it."
-                )
+                raise PolcliError(f"{path} already exists; pass --resume to continue or --overwrite to replace it.")
 
     torch.manual_seed(recipe.seed)
     torch.set_flush_denormal(True)  # the averages of units that never fire decay into them, and CPUs crawl
@@ -119,9 +115,7 @@ def _fresh(asked: dict[str, Any], inputs: Inputs, init: Task | None) -> Recipe:
         recipe = recipe.updated(inherited)
     recipe = recipe.updated(asked)
     if init and block_spec(recipe) != init.block:
-        raise PolcliError(
-            f"The recipe's block is not the shape of {inputs.init}'s; drop --init or those settings."
-        )
+        raise PolcliError(f"The recipe's block is not the shape of {inputs.init}'s; drop --init or those settings.")
     return recipe
 
 
@@ -130,22 +124,16 @@ def _resumed(state: dict[str, Any], asked: dict[str, Any], inputs: Inputs) -> tu
     recipe = stored.updated(asked)
     for key, value in asdict(stored).items():
         if key not in BUDGET and getattr(recipe, key) != value:
-            raise PolcliError(
-                f"This run has {key} = {value}, which --resume cannot change; leave that option out."
-            )
+            raise PolcliError(f"This run has {key} = {value}, which --resume cannot change; leave that option out.")
     history = state["history"]
-    if recipe.progress(history["step"], history["seconds"]) > stored.progress(
-        history["step"], history["seconds"]
-    ):
+    if recipe.progress(history["step"], history["seconds"]) > stored.progress(history["step"], history["seconds"]):
         raise PolcliError("--resume cannot shorten a run; give a larger budget, or none.")
     # Folders may have moved since, which is fine: the fingerprint tells whether their pictures are the same.
     kept = Inputs(**{each.name: state["inputs"][each.name] for each in dataclasses.fields(Inputs)})
     given = {key: value for key, value in asdict(inputs).items() if value}
     for key in given.keys() & {"init", "after"}:
         if given[key] != getattr(kept, key):
-            raise PolcliError(
-                f"This run began with another --{key}, which --resume cannot change; leave it out."
-            )
+            raise PolcliError(f"This run began with another --{key}, which --resume cannot change; leave it out.")
     return recipe, dataclasses.replace(kept, **given)
 
 
@@ -169,9 +157,7 @@ def _build(
         from polcli.training.unpaired import Domains
 
         if not (inputs.source and inputs.target):
-            raise UsageError(
-                "Give --source DIR and --target DIR, or --data DIR with trainA/ and trainB/ in it."
-            )
+            raise UsageError("Give --source DIR and --target DIR, or --data DIR with trainA/ and trainB/ in it.")
         source, target = singles(Path(inputs.source)), singles(Path(inputs.target))
         neutral = singles(Path(inputs.neutral)) if inputs.neutral else []
         domains = Domains(
@@ -189,7 +175,5 @@ def _build(
         items = pairs(Path(inputs.source), Path(inputs.target))
         held = pairs(val / "source", val / "target") if val else None
     else:
-        raise UsageError(
-            "Give either --clean DIR with --degrade noise:5-50, or --source DIR with --target DIR."
-        )
+        raise UsageError("Give either --clean DIR with --degrade noise:5-50, or --source DIR with --target DIR.")
     return Paired(recipe, team, *_split(items, held, recipe), init, after), items

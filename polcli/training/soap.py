@@ -48,9 +48,7 @@ class Soap(torch.optim.Optimizer):
             rows = gradient.movedim(axis, 0).flatten(1)
             covariance.addmm_(rows, rows.T, beta=beta2, alpha=1 - beta2)
             if step == 1:  # on the CPU, because MPS has no such factorisations
-                bases[axis] = (
-                    torch.linalg.eigh(covariance.cpu().double())[1].flip(1).to(gradient).contiguous()
-                )
+                bases[axis] = torch.linalg.eigh(covariance.cpu().double())[1].flip(1).to(gradient).contiguous()
             elif step < 5 or step % (5 if step < 100 else 20) == 0:
                 # One round of power iteration, strongest direction first.
                 product = covariance @ bases[axis]

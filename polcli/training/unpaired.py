@@ -53,9 +53,7 @@ def frozen(critic: nn.Module, fake: Any) -> Any:
 
 
 class Unpaired(Objective):
-    def __init__(
-        self, recipe: Recipe, team: Team, domains: Domains, init: Task | None, after: Task | None
-    ) -> None:
+    def __init__(self, recipe: Recipe, team: Team, domains: Domains, init: Task | None, after: Task | None) -> None:
         super().__init__(recipe, team, after)
         self.domains = domains
         self.backbone = Backbone(recipe.backbone, features_only=True)
@@ -83,9 +81,7 @@ class Unpaired(Objective):
         """So many upright crops from each set."""
         rng = at.data_rng()
         return [
-            to_batch(
-                [each.sample(at.step, self.crop, rng, upright=True) for _ in range(count)], self.team.device
-            )
+            to_batch([each.sample(at.step, self.crop, rng, upright=True) for _ in range(count)], self.team.device)
             for each, count in wanted
         ]
 
@@ -115,9 +111,7 @@ class Unpaired(Objective):
         shown = sorted({0, n_max // 4, n_max // 2, n_max})
         features, changes, sheet = [], [], []
         for index in range(len(self.domains.val)):
-            path = powers(
-                learner.averaged, self.autoencoder.encode(self._middle(self.domains.val, index)), n_max
-            )
+            path = powers(learner.averaged, self.autoencoder.encode(self._middle(self.domains.val, index)), n_max)
             outputs = {n: self.autoencoder.decode(z).clamp(0, 1) for n, z in enumerate(path) if n in shown}
             features.append(self._describe(outputs[n_max]))
             changes.append((outputs[n_max] - outputs[0]).abs().mean(1).cpu().median() * 255)

@@ -21,8 +21,7 @@ def test_a_folder_is_mirrored_and_one_bad_file_stops_nothing(polcli, tmp_path):
     result = polcli("denoise", "trip/", "--json", status=1)
     assert files_in(tmp_path / "trip.denoise") == ["a.JPG", "sub/Été 写真 [red] :smile:.png"]
     assert (
-        "2 done, 0 skipped, 3 passed over, 1 failed" in result.stderr
-        and "Failed: trip/[bold]bad.png" in result.stderr
+        "2 done, 0 skipped, 3 passed over, 1 failed" in result.stderr and "Failed: trip/[bold]bad.png" in result.stderr
     )
     failed, done, _ = json_lines(result)
     assert (failed["status"], failed["steps"]) == ("failed", []) and "is empty" in failed["error"]
@@ -73,9 +72,7 @@ def test_no_spelling_lets_a_batch_replace_an_input(polcli, tmp_path, source, out
     for folder, link in (("hard", os.link), ("soft", os.symlink)):
         (tmp_path / folder).mkdir()
         link(original, tmp_path / folder / "a.png")
-    assert (
-        "would replace the input" in polcli("denoise", source, "-o", output, "--overwrite", status=1).stderr
-    )
+    assert "would replace the input" in polcli("denoise", source, "-o", output, "--overwrite", status=1).stderr
     assert original.read_bytes() == before
 
 

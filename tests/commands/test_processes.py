@@ -45,9 +45,7 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_the_run(tmp_path, stop):
     save(tmp_path / "clean/a.png", photo())
-    with subprocess.Popen(
-        [*POLCLI, *TRAIN, "--steps", "100"], cwd=tmp_path, stderr=subprocess.PIPE, text=True
-    ) as run:
+    with subprocess.Popen([*POLCLI, *TRAIN, "--steps", "100"], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
         next(line for line in run.stderr if "step 5" in line)
         run.send_signal(stop)
         assert "--resume" in run.stderr.read() and run.wait() == 130
@@ -74,9 +72,7 @@ def test_two_processes_train_by_the_clock_and_resume(tmp_path):
     save(tmp_path / "clean/a.png", photo())
     steps = []
     for budget in (["--minutes", "0.05"], ["--minutes", "0.12", "--resume"]):
-        result = subprocess.run(
-            [*TORCHRUN, *TRAIN, *budget], cwd=tmp_path, capture_output=True, text=True, timeout=300
-        )
+        result = subprocess.run([*TORCHRUN, *TRAIN, *budget], cwd=tmp_path, capture_output=True, text=True, timeout=300)
         assert result.returncode == 0 and result.stderr.count("Training on cpu") == 1, result.stderr
         steps.append(torch.load(tmp_path / "my.run/state.pt")["history"]["step"])
     assert 0 < steps[0] <= steps[1]

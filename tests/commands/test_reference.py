@@ -12,9 +12,7 @@ ALIKE = {"deblock", "deblur"}
 
 
 def sections(command, parent=None):
-    context = click.Context(
-        command, parent, command.name, terminal_width=100, help_option_names=["-h", "--help"]
-    )
+    context = click.Context(command, parent, command.name, terminal_width=100, help_option_names=["-h", "--help"])
     body = (
         f"{command.get_short_help_str()} The options are those of `denoise`."
         if command.name in ALIKE
@@ -26,9 +24,7 @@ def sections(command, parent=None):
 
 
 def reference():
-    return "\n".join(
-        ["# Commands\n\nMade from `--help` by `tests/commands/test_reference.py`.\n", *sections(cli)]
-    )
+    return "\n".join(["# Commands\n\nMade from `--help` by `tests/commands/test_reference.py`.\n", *sections(cli)])
 
 
 def test_the_reference_is_current():

@@ -45,9 +45,7 @@ def alpha_ramp():
 @pytest.mark.parametrize("kind", KINDS.values())
 def test_a_format_is_recognised_by_content_and_written_back_cleaner(polcli, tmp_path, kind):
     source = (
-        save(tmp_path / "in.jpg", format=kind, quality=95)
-        if kind != "TIFF"
-        else save(tmp_path / "in.jpg", format=kind)
+        save(tmp_path / "in.jpg", format=kind, quality=95) if kind != "TIFF" else save(tmp_path / "in.jpg", format=kind)
     )
     polcli("denoise", source)
     output = tmp_path / "in.denoise.jpg"
@@ -87,18 +85,14 @@ def test_jpeg_is_written_at_quality_95_without_subsampling(polcli, tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    "layout", [None, {}, {"planarconfig": "separate", "tile": (16, 16)}, {"byteorder": ">"}]
-)
+@pytest.mark.parametrize("layout", [None, {}, {"planarconfig": "separate", "tile": (16, 16)}, {"byteorder": ">"}])
 def test_sixteen_bits_are_processed_at_full_depth(polcli, tmp_path, layout):
     pixels = deep(noisy(photo()))
     source = tmp_path / "in.tif"
     if layout is None:
         source.write_bytes(imagecodecs.png_encode(pixels))
     else:
-        tifffile.imwrite(
-            source, np.moveaxis(pixels, 2, 0) if "tile" in layout else pixels, photometric="rgb", **layout
-        )
+        tifffile.imwrite(source, np.moveaxis(pixels, 2, 0) if "tile" in layout else pixels, photometric="rgb", **layout)
     np.testing.assert_array_equal(read_rgb(source), pixels)
     polcli("denoise", source)
     result = read_rgb(tmp_path / "in.denoise.tif")
@@ -152,18 +146,13 @@ def test_colour_modes_are_restored_as_they_are(polcli, mode, extension, expected
     )
     polcli("denoise", f"in.{extension}", "-o", f"out.{extension}")
     assert Image.open(f"out.{extension}").mode == expected
-    assert (
-        psnr(load(f"out.{extension}"), np.asarray(clean)) > psnr(np.asarray(damaged), np.asarray(clean)) + 3
-    )
+    assert psnr(load(f"out.{extension}"), np.asarray(clean)) > psnr(np.asarray(damaged), np.asarray(clean)) + 3
 
 
 @pytest.mark.parametrize("extension", ["png", "tif", "bmp"])
 def test_one_bit_becomes_grey(polcli, tmp_path, extension):
     Image.fromarray(photo()).convert("1").save(f"in.{extension}")
-    assert (
-        levels_apart(read(tmp_path / f"in.{extension}").frames[0].samples(), load(f"in.{extension}") * 255)
-        == 0
-    )
+    assert levels_apart(read(tmp_path / f"in.{extension}").frames[0].samples(), load(f"in.{extension}") * 255) == 0
     polcli("denoise", f"in.{extension}", "-o", f"out.{extension}", "--n", 2)
     assert Image.open(f"out.{extension}").mode == "L"
 
@@ -194,9 +183,7 @@ def test_a_grey_colour_key_becomes_alpha(bits, row, key):
 def test_palette_transparency_is_unchanged(polcli, extension):
     Image.fromarray(noisy(photo())).quantize(32).save(f"in.{extension}", transparency=3)
     polcli("denoise", f"in.{extension}", "-o", f"out.{extension}", "--n", 2)
-    before, after = (
-        np.asarray(Image.open(f"{name}.{extension}").convert("RGBA"))[..., 3] for name in ("in", "out")
-    )
+    before, after = (np.asarray(Image.open(f"{name}.{extension}").convert("RGBA"))[..., 3] for name in ("in", "out"))
     assert before.min() == 0
     np.testing.assert_array_equal(after, before)
 
@@ -246,9 +233,7 @@ def test_tiff_pages_keep_their_own_sizes_and_kinds(polcli):
 @pytest.mark.parametrize("share", [0.02, 0.5, 0.9])
 def test_a_file_that_is_cut_short_is_an_error(kind, share):
     first, *rest = (Image.fromarray(noisy(photo(), seed=seed)) for seed in range(3))
-    data = coded(
-        first, kind, **({} if kind in ("JPEG", "BMP") else {"save_all": True, "append_images": rest})
-    )
+    data = coded(first, kind, **({} if kind in ("JPEG", "BMP") else {"save_all": True, "append_images": rest}))
     with pytest.raises(PolcliError, match=r"^x is (cut short|not a picture)"):
         Source("x", data[: int(len(data) * share)]).read()
 
@@ -261,9 +246,7 @@ def test_a_cut_jpeg_is_an_error_however_it_was_padded(tail):
 
 
 def test_a_jpeg_that_really_is_grey_is_read():
-    assert (
-        Source("x", coded(Image.new("RGB", (40, 40), "#808080"), "JPEG")).read().frames[0].pixels == 128
-    ).all()
+    assert (Source("x", coded(Image.new("RGB", (40, 40), "#808080"), "JPEG")).read().frames[0].pixels == 128).all()
 
 
 def test_limits_are_decided_from_the_header(polcli, tmp_path):
@@ -272,10 +255,7 @@ def test_limits_are_decided_from_the_header(polcli, tmp_path):
     data[at : at + 4] = struct.pack(">HH", 30000, 20000)
     (tmp_path / "huge.jpg").write_bytes(data)
     assert "600 megapixels, over the limit of 500" in polcli("denoise", "huge.jpg", status=1).stderr
-    assert (
-        "16,383"
-        in polcli("denoise", "huge.jpg", "--max-megapixels", 601, "--format", "webp", status=1).stderr
-    )
+    assert "16,383" in polcli("denoise", "huge.jpg", "--max-megapixels", 601, "--format", "webp", status=1).stderr
     assert "cannot be written" in polcli("denoise", "huge.jpg", "-o", "huge.jpg/out.png", status=1).stderr
     assert files_in(tmp_path) == ["huge.jpg"]
 

@@ -60,9 +60,7 @@ def test_every_orientation_comes_out_upright(polcli, tmp_path, extension, orient
     (output,) = tmp_path.glob("out.*")
     assert Image.open(output).getexif().get(274, 1) == 1
     assert (
-        levels_apart(
-            load(output), np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(source.read_bytes()))))
-        )
+        levels_apart(load(output), np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(source.read_bytes())))))
         <= 1
     )
 
@@ -103,12 +101,7 @@ def test_n_0_does_not_compress_again(polcli, tmp_path, extension):
 
 
 def test_iptc_and_comments_travel_and_are_stripped(polcli, tmp_path):
-    block = (
-        b"Photoshop 3.0\x008BIM\x04\x04\0\0"
-        + len(IPTC).to_bytes(4)
-        + IPTC
-        + b"8BIM\x04\x0c\0\0\0\0\0\x08OLDTHUMB"
-    )
+    block = b"Photoshop 3.0\x008BIM\x04\x04\0\0" + len(IPTC).to_bytes(4) + IPTC + b"8BIM\x04\x0c\0\0\0\0\0\x08OLDTHUMB"
     save(tmp_path / "0.jpg", extra=segment(0xED, block), comment="Secretville café")
     for source, target in [
         ("0.jpg", "1.png"),
@@ -147,9 +140,7 @@ def test_png_text_and_colour_chunks_are_kept(polcli, tmp_path):
 def test_a_profile_that_cannot_be_held_is_converted_to_srgb(polcli, tmp_path):
     polcli("denoise", save(tmp_path / "in.png", photo(), icc_profile=ADOBE_RGB), "--n", 0, "-o", "out.bmp")
     expected = np.asarray(
-        ImageCms.profileToProfile(
-            Image.fromarray(photo()), io.BytesIO(ADOBE_RGB), ImageCms.createProfile("sRGB")
-        )
+        ImageCms.profileToProfile(Image.fromarray(photo()), io.BytesIO(ADOBE_RGB), ImageCms.createProfile("sRGB"))
     )
     assert levels_apart(load("out.bmp"), expected) <= 1 < levels_apart(photo(), expected)
 
@@ -169,7 +160,9 @@ def test_the_stale_thumbnail_goes_and_the_maker_note_stays_in_place(polcli, tmp_
 
 
 def test_a_phone_photo_with_a_gain_map_is_one_picture_with_no_tag_left_pointing(polcli, tmp_path):
-    pointer = b'hdrgm:Version="1.0"><Container:Directory><Container:Item Item:Semantic="GainMap"/></Container:Directory><dc:x'
+    pointer = (
+        b'hdrgm:Version="1.0"><Container:Directory><Container:Item Item:Semantic="GainMap"/></Container:Directory><dc:x'
+    )
     gain_map = Image.new("RGB", (20, 16))
     save(tmp_path / "in.jpg", format="MPO", save_all=True, append_images=[gain_map], xmp=XMP % pointer)
     assert "gain map" in polcli("denoise", "in.jpg", "-o", "out.jpg").stderr
@@ -189,7 +182,4 @@ def test_damaged_exif_never_stops_a_picture(at, junk):
 def test_a_crop_is_of_the_upright_picture(polcli, tmp_path):
     source = tagged(tmp_path / "in.png", 6)
     polcli("denoise", source, "--n", 0, "--crop", "5,70,20,10", "-o", "out.png")
-    assert (
-        levels_apart(read(tmp_path / "out.png").frames[0].pixels, np.rot90(noisy(photo()), -1)[70:, 5:25])
-        == 0
-    )
+    assert levels_apart(read(tmp_path / "out.png").frames[0].pixels, np.rot90(noisy(photo()), -1)[70:, 5:25]) == 0

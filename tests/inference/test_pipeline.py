@@ -47,13 +47,9 @@ def grain(height, width):
 def test_tiles_on_the_cpu_engine_equal_the_formula_in_torch(tasks, name, height, width, tile, n):
     pixels = grain(height, width)
     block, autoencoder = Block.of(Task.load(tasks[name])), shared_autoencoder()
-    z = autoencoder.encode(
-        pad_to_multiple(torch.from_numpy(pixels).permute(2, 0, 1)[None], block.spec.multiple)
-    )
+    z = autoencoder.encode(pad_to_multiple(torch.from_numpy(pixels).permute(2, 0, 1)[None], block.spec.multiple))
     expected = autoencoder.decode(power(block, z, n))[0, :, :height, :width].permute(1, 2, 0).clamp(0, 1)
-    assert (
-        levels_apart(polcli.apply(pixels, tasks[name], n, tile=tile, device="cpu"), expected.numpy()) < 1e-4
-    )
+    assert levels_apart(polcli.apply(pixels, tasks[name], n, tile=tile, device="cpu"), expected.numpy()) < 1e-4
 
 
 @pytest.mark.parametrize(
@@ -171,19 +167,14 @@ def test_translation_keeps_cmyk_and_its_look(tasks):
     image = Image.fromarray(photo())
     result = polcli.apply(image.convert("CMYK"), tasks["small"], 3)
     assert result.mode == "CMYK"
-    assert (
-        levels_apart(np.asarray(result.convert("RGB")), np.asarray(polcli.apply(image, tasks["small"], 3)))
-        <= 1
-    )
+    assert levels_apart(np.asarray(result.convert("RGB")), np.asarray(polcli.apply(image, tasks["small"], 3))) <= 1
 
 
 @given(st.floats(0, 1))
 def test_strength_blends_with_the_input(strength):
     pixels = grain(12, 12)
     full = polcli.apply(pixels, n=2)
-    assert (
-        levels_apart(polcli.apply(pixels, n=2, strength=strength), pixels + strength * (full - pixels)) < 1e-5
-    )
+    assert levels_apart(polcli.apply(pixels, n=2, strength=strength), pixels + strength * (full - pixels)) < 1e-5
 
 
 @pytest.mark.parametrize(

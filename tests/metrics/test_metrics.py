@@ -47,12 +47,8 @@ def test_fid_kid_and_inception_score_equal_their_formulas():
     one, other = torch.randn(60, 6), torch.randn(60, 6) * 1.5 + 1
     figures = compare(Seen(one, torch.eye(4).repeat(15, 1) * 50), Seen(other, other))
     a, b = np.cov(one.T), np.cov(other.T)
-    fid = (one.mean(0) - other.mean(0)).square().sum().item() + np.trace(
-        a + b - 2 * scipy.linalg.sqrtm(a @ b).real
-    )
-    assert figures == pytest.approx(
-        {"fid": fid, "kid": kernel_distance(one, other), "inception_score": 4}, rel=1e-3
-    )
+    fid = (one.mean(0) - other.mean(0)).square().sum().item() + np.trace(a + b - 2 * scipy.linalg.sqrtm(a @ b).real)
+    assert figures == pytest.approx({"fid": fid, "kid": kernel_distance(one, other), "inception_score": 4}, rel=1e-3)
 
 
 def test_eval_prints_every_measure(polcli, tmp_path, untrained_backbones):

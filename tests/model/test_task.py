@@ -25,10 +25,7 @@ def test_the_autoencoder_is_exact_and_its_working_memory_starts_empty():
 @pytest.mark.parametrize("name", ["gain", "patch"])
 def test_a_task_file_of_format_1_gives_its_stored_output(name):
     stored = np.load(STORED / "format1.npz")
-    assert (
-        levels_apart(polcli.apply(stored["input"], STORED / f"format1-{name}.safetensors", 3), stored[name])
-        <= 1
-    )
+    assert levels_apart(polcli.apply(stored["input"], STORED / f"format1-{name}.safetensors", 3), stored[name]) <= 1
 
 
 @pytest.mark.parametrize(

@@ -81,9 +81,7 @@ def test_held_back_pictures_are_not_trained_on():
 )
 def test_shipped_recipes_read_the_same_when_saved_on_windows(path, tmp_path):
     (tmp_path / "copy.toml").write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
-    assert Recipe().updated(read_settings(tmp_path / "copy.toml")) == Recipe().updated(
-        read_settings(path.stem)
-    )
+    assert Recipe().updated(read_settings(tmp_path / "copy.toml")) == Recipe().updated(read_settings(path.stem))
 
 
 def test_soap_beats_adam_where_inputs_are_correlated():
@@ -105,9 +103,7 @@ def test_soap_beats_adam_where_inputs_are_correlated():
 def test_the_subject_is_found_off_centre_and_follows_its_colour():
     truth = torch.zeros(10, 8, 8, dtype=torch.bool)
     truth[:9, 2:6, 3:6], truth[9, :3, :3] = True, True
-    patches = (
-        torch.randn(10, 8, 8, 16, generator=torch.Generator().manual_seed(0)) * 0.1 + truth[..., None] * 0.5
-    )
+    patches = torch.randn(10, 8, 8, 16, generator=torch.Generator().manual_seed(0)) * 0.1 + truth[..., None] * 0.5
     direction, offset = _split(patches)
     scores = (patches @ direction - offset)[9].numpy()
     shape = np.kron(truth[9].numpy(), np.ones((16, 16))) > 0

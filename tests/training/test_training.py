@@ -149,10 +149,7 @@ def test_resume_state_of_format_1_continues(polcli, tmp_path):
 
 def test_nan_stops_the_run_and_the_last_good_weights_stay(polcli, monkeypatch):
     on_descent(monkeypatch, 7, lambda loss: loss * torch.nan)
-    assert (
-        "keeps the last good weights"
-        in polcli(*PAIRED, "--steps", 10, "-o", "t.safetensors", status=1).stderr
-    )
+    assert "keeps the last good weights" in polcli(*PAIRED, "--steps", 10, "-o", "t.safetensors", status=1).stderr
     assert np.isfinite(apply(photo() / 255, "t.safetensors", 4)).all()
 
 
@@ -181,6 +178,7 @@ def test_recomputing_activations_gives_the_same_weights(polcli, monkeypatch):
         (["paired", "--source", "noisy", "--target", "other"], "no picture of the same stem"),
         (["paired", "--source", "other", "--target", "smaller"], "is 80 × 64 but"),
         (["paired", "--clean", "broken", "--degrade", "noise"], "is empty"),
+        (["paired", "--clean", "cut", "--degrade", "noise"], "cut short"),
         ([*PAIRED[1:], "--branches", 3], "do not divide"),
         ([*PAIRED[1:], "--recipe", "typo.toml"], "nearest is 'batch'"),
         ([*PAIRED[1:], "--recipe", "wrong.toml"], "wrong kind of value"),
@@ -193,6 +191,8 @@ def test_bad_input_gets_one_sentence_and_nothing_is_written(polcli, tmp_path, ar
     (tmp_path / "empty").mkdir()
     save(tmp_path / "other/a.png"), save(tmp_path / "smaller/a.png", photo(8, 8))
     save(tmp_path / "broken/a.png").write_bytes(b"")
+    cut = save(tmp_path / "cut/a.jpg")
+    cut.write_bytes(cut.read_bytes()[:1500])
     for name, text in {
         "typo": "bach = 1",
         "wrong": 'batch = "1"',

@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polcli.inference.ncnn_engine import Compiled
+from polcli.inference.ncnn_graph import Compiled
 from polcli.model.architecture import Conv
 from polcli.model.modules import load_arrays
 

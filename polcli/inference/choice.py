@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from polcli.inference.engines import Embedding, Engine
-from polcli.inference.ncnn_engine import Compiled
+from polcli.inference.ncnn_graph import Compiled
 from polcli.model.architecture import CHANGE_SCALE, GAIN_UNIT
 from polcli.model.powers import powers
 from polcli.model.task import Task

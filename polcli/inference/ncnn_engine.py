@@ -1,118 +1,70 @@
-"""Networks on the CPU through ncnn. It starts at once, and its Winograd convolution needs fewer multiplications."""
+"""A task on the CPU through ncnn, which starts at once and whose Winograd convolution saves multiplications."""
 
-import os
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 
-import ncnn
 import numpy as np
 
+from polcli.inference.ncnn_graph import THREADS, Compiled, Layer
+from polcli.inference.tiling import Box, tiles
 from polcli.model import architecture
-from polcli.model.architecture import Conv, Network, Ops
+from polcli.model.architecture import CHANNELS, STRIDE, Network, Ops
 from polcli.model.task import Task, Weights, autoencoder_weights
 
-
-@dataclass(eq=False)
-class _Layer:
-    graph: "_Graph"
-    definition: str  # ncnn's name for the kind of layer, then its numbered parameters
-    inputs: tuple["_Layer", ...] = ()
-    weights: bytes = b""
-    readers: list["_Layer"] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.graph.layers.append(self)
-        for each in self.inputs:
-            each.readers.append(self)
-
-    def __add__(self, other: "_Layer") -> "_Layer":
-        return _Layer(self.graph, "BinaryOp 0=0", (self, other))
-
-    def __mul__(self, other: "_Layer") -> "_Layer":
-        return _Layer(self.graph, "BinaryOp 0=2", (self, other))
+_PATCH_SIDE = 400
+_LANES = min(2, THREADS)
+_PIXELS, _EMBEDDING = (3, 1), (CHANNELS, STRIDE)  # channels, and pixels to a cell
 
 
-class _Graph:
-    """The operations of `architecture`, which here write down layers instead of computing."""
+class _Patchwise:
+    """A network that takes a large input in patches, so that its buffers stay small and are used again.
 
-    def __init__(self, weights: Weights) -> None:
-        self.weights = weights
-        self.layers: list[_Layer] = []
+    Two patches run at a time, on half of the threads each: while one is being copied, the other computes.
+    """
 
-    def conv(self, name: str, conv: Conv, x: _Layer) -> _Layer:
-        weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
-        kind = "Deconvolution" if conv.transposed else "ConvolutionDepthWise" if conv.groups > 1 else "Convolution"
-        shape = f"0={conv.outputs} 1={conv.kernel} 3={conv.stride} 4={conv.padding} 5=1 6={weight.size} 7={conv.groups}"
-        ordered = weight.swapaxes(0, 1) if conv.transposed else weight
-        return _Layer(self, f"{kind} {shape}", (x,), bytes(4) + ordered.tobytes() + bias.tobytes())
+    def __init__(
+        self, network: Network, weights: Weights, kinds: tuple[tuple[int, int], ...], reach: int, multiple: int
+    ) -> None:
+        self.network, self.weights, self.reach, self.multiple = network, weights, reach, multiple
+        (_, self.cell_in), (self.channels, self.cell_out) = kinds
 
-    def relu(self, x: _Layer, slope: float = 0) -> _Layer:
-        return _Layer(self, f"ReLU 0={slope:e}", (x,))
+    @cached_property
+    def _alone(self) -> Compiled:
+        return Compiled(self.network, self.weights)
 
-    def sigmoid(self, x: _Layer) -> _Layer:
-        return _Layer(self, "Sigmoid", (x,))
-
-    def text(self) -> str:
-        """In ncnn's format, where a blob has one reader. The first is named 0, and the last by its place."""
-        lines, blobs = [], 0
-        unread: dict[_Layer, list[str]] = {}
-        for index, layer in enumerate(self.layers):
-            kind, *parameters = layer.definition.split()
-            inputs = [unread[each].pop() for each in layer.inputs]
-            lines.append(" ".join([f"{kind} {index} {len(inputs)} 1", *inputs, str(index), *parameters]))
-            unread[layer] = [str(index)]
-            blobs += 1
-            if len(layer.readers) > 1:
-                unread[layer] = copies = [f"{index}.{copy}" for copy in range(len(layer.readers))]
-                lines.append(" ".join([f"Split {index}.split 1 {len(copies)} {index}", *copies]))
-                blobs += len(copies)
-        return "\n".join(["7767517", f"{len(lines)} {blobs}", *lines, ""])
-
-
-class Compiled:
-    """A network as a function on float32 (B, C, H, W) arrays."""
-
-    def __init__(self, network: Network, weights: Weights) -> None:
-        graph = _Graph(weights)
-        self._output = str(graph.layers.index(network(graph, _Layer(graph, "Input"))))
-        self._weights = b"".join(layer.weights for layer in graph.layers)  # ncnn reads them in place
-        self._net = ncnn.Net()
-        options = self._net.opt
-        if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-            options.num_threads = max(1, int(threads))
-        options.use_vulkan_compute = options.use_bf16_storage = False
-        options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = False
-        # Tiles differ a little in size, and a pool that insists on a close fit would keep buffers for each.
-        self._pool = ncnn.PoolAllocator()
-        self._pool.set_size_compare_ratio(0.5)
-        options.blob_allocator = options.workspace_allocator = self._pool
-        self._net.load_param_mem(graph.text())
-        self._net.load_model_mem(self._weights)
+    @cached_property
+    def _in_lane(self) -> Compiled:
+        return Compiled(self.network, self.weights, THREADS // _LANES)
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        results = [self._one(np.ascontiguousarray(each)) for each in batch]
-        return results[0][None] if len(results) == 1 else np.stack(results)
+        whole = Box(0, 0, batch.shape[2] * self.cell_in, batch.shape[3] * self.cell_in)
+        patches = tiles(whole, max(_PATCH_SIDE, 5 * self.reach), self.multiple)
+        if len(batch) == len(patches) == 1:
+            return self._alone(batch)
+        compiled = self._in_lane
+        result = np.empty((len(batch), self.channels, *(side // self.cell_out for side in whole.size)), np.float32)
 
-    def _one(self, x: np.ndarray) -> np.ndarray:
-        with self._net.create_extractor() as extractor:
-            extractor.input("0", ncnn.Mat(x))
-            failed, result = extractor.extract(self._output)
-        if failed:
-            raise MemoryError
-        return np.asarray(result)
+        def compute(job: tuple[int, Box]) -> None:
+            index, inner = job
+            outer = inner.grown(self.reach).within(whole)
+            computed = compiled(batch[index, None, :, *outer.slices(whole, self.cell_in)])[0]
+            result[index, :, *inner.slices(whole, self.cell_out)] = computed[:, *inner.slices(outer, self.cell_out)]
+
+        with ThreadPoolExecutor(_LANES) as lanes:
+            list(lanes.map(compute, [(index, patch) for index in range(len(batch)) for patch in patches]))
+        return result
 
 
 class NcnnEngine:
     def __init__(self, task: Task) -> None:
-        def f(ops: Ops, z: _Layer) -> _Layer:
-            return _Layer(
-                z.graph,
-                f"Eltwise 0=1 -23301=2,1.0,{task.block.step_size:e}",
-                (z, task.block.residual(ops, z)),
-            )
+        block = task.block
 
-        self.encode = Compiled(architecture.encode, autoencoder_weights())
-        self.step = Compiled(f, task.block_weights)
-        self.decode = Compiled(architecture.decode, autoencoder_weights())
+        def f(ops: Ops, z: Layer) -> Layer:
+            return Layer(z.graph, f"Eltwise 0=1 -23301=2,1.0,{block.step_size:e}", (z, block.residual(ops, z)))
+
+        self.encode = _Patchwise(architecture.encode, autoencoder_weights(), (_PIXELS, _EMBEDDING), 0, STRIDE)
+        self.step = _Patchwise(f, task.block_weights, (_EMBEDDING, _EMBEDDING), block.reach, block.multiple)
+        self.decode = _Patchwise(architecture.decode, autoencoder_weights(), (_EMBEDDING, _PIXELS), 0, STRIDE)
 
     def fetch(self, z: np.ndarray) -> np.ndarray:
         return z

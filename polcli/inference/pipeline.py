@@ -48,7 +48,7 @@ def _iterate(source: Stored, steps: Sequence[ChainStep], options: Options) -> tu
             pixels = engine.decode(z)[0, :, *source.whole.slices()]
             return Stored(pixels.transpose(1, 2, 0)), [each.n for each in chosen]
     active = [each for each in chosen if each.n]
-    return Iterated(source, active, bounded=options.tile is None) if active else source, [each.n for each in chosen]
+    return Iterated(source, active) if active else source, [each.n for each in chosen]
 
 
 def plan(source: Stored, steps: Sequence[ChainStep], options: Options) -> tuple[View, list[int]]:

@@ -27,7 +27,7 @@ class Options:
     @property
     def batch_size(self) -> int:
         """Tiles at a time. One keeps a CPU busy, and a GPU needs several."""
-        return 1 if self.device == "cpu" else 4
+        return 1 if self.device == "cpu" else 2
 
     def __post_init__(self) -> None:
         if not 0 <= self.strength <= 1:

@@ -42,12 +42,12 @@ class Box(NamedTuple):
         )
 
 
-def tiles(region: Box, side: int) -> list[Box]:
-    """Cover `region` with tiles of at most `side`, as alike as can be. A side of 0 is one tile."""
+def tiles(region: Box, side: int, multiple: int = 1) -> list[Box]:
+    """Cover `region` with tiles of about `side`, as alike as can be. A side of 0 is one tile."""
 
     def cuts(start: int, stop: int) -> list[tuple[int, int]]:
         count = -(-(stop - start) // side) if side else 1
-        length = -(-(stop - start) // count)
+        length = -(-(stop - start) // (count * multiple)) * multiple
         return [(at, min(at + length, stop)) for at in range(start, stop, length)]
 
     rows, columns = cuts(region.top, region.bottom), cuts(region.left, region.right)

@@ -16,7 +16,7 @@ from polcli.model.architecture import PIXEL_CHANNELS, STRIDE
 from polcli.model.powers import power
 from polcli.model.task import Task
 
-_TILE_SIDE = 768
+_TILE_SIDE = 1536
 _SMALLEST_TILE = 64
 _RESIZED_IN_FLOATS = 1 << 22  # pixels; shrinking more than this averages away the rounding
 
@@ -113,23 +113,10 @@ def hand_over(z: Embedding, before: Sequence[Power], task: Task) -> Embedding:
     return z
 
 
-def _step_in_tiles(task: Task, engine: Engine, z: Embedding, side: int) -> Embedding:
-    if not side:
-        return engine.step(z)
-    whole, result = Box(0, 0, z.shape[2] * STRIDE, z.shape[3] * STRIDE), z * 0
-    for tile in tiles(whole, side):
-        inner = tile.grown(0, task.block.multiple)
-        outer = inner.grown(task.block.reach).within(whole)
-        stepped = engine.step(z[..., *outer.slices(whole, STRIDE)])
-        result[..., *inner.slices(whole, STRIDE)] = stepped[..., *inner.slices(outer, STRIDE)]
-    return result
-
-
 class Iterated(View):
     """Dec(gᵐ(fⁿ(Enc(x)))) of another view. Each iteration uses up some of a tile's margin, which is cut off."""
 
-    def __init__(self, source: View, powers: Sequence[Power], bounded: bool) -> None:
-        self.bounded = bounded
+    def __init__(self, source: View, powers: Sequence[Power]) -> None:
         self.source, self.powers, self.whole = source, powers, source.whole
         self.multiple = max(each.task.block.multiple for each in powers)
 
@@ -155,14 +142,12 @@ class Iterated(View):
     def regions(self, boxes: Sequence[Box]) -> np.ndarray:
         needs = self._needs(boxes[0])
         held = needs.pop()
-        # Where the margin dwarfs the tile, memory is bounded by tiling each iteration as well.
-        limit = _TILE_SIDE if self.bounded and held.area > 2 * _TILE_SIDE**2 else 0
         z = embed(self.source, [self.needed(box) for box in boxes], self.powers[0].engine, self.multiple)
 
         def f(z: Embedding) -> Embedding:
             nonlocal held
             outer, held = held, needs.pop()
-            return _step_in_tiles(task, engine, z, limit)[..., *held.slices(outer, STRIDE)]
+            return engine.step(z)[..., *held.slices(outer, STRIDE)]
 
         for index, (task, engine, n) in enumerate(self.powers):  # noqa: B007
             z = power(f, hand_over(z, self.powers[:index], task), n)

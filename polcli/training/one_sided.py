@@ -99,6 +99,11 @@ class OneSided(Unpaired):
             located = _gate_loss(gates, subject) + self._practise_locating(*practice, neutral, at)
             loss = loss + _GATE_WEIGHT * located
             losses["gate"] = located.item() / 2
+        if recipe.transplant_weight:
+            # ‖G(b + (a − G(a))) − b‖₁: what was taken out of a source picture damages a target one, making a pair
+            damaged = (real + (source - fake).detach()).clamp(0, 1)
+            restored = decode(self.run(self.generator, self.autoencoder.encode(damaged), at)[-1])
+            loss = loss + recipe.transplant_weight * F.l1_loss(restored, real)
         if at.step % _OCCASIONALLY == 0:
             # ‖G(x) − x‖₁ where x needs no change
             kept = neutral if at.step // _OCCASIONALLY % 2 else real[:1]

@@ -60,6 +60,7 @@ class Recipe:
     critic_rate: float = 1e-3
     change_weight: float = 1.5
     background_weight: float = 20.0
+    transplant_weight: float = 0.0
     identity_weight: float = 5.0
     cycle_weight: float = 10.0
 

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import polcli
-from polcli.inference import choice, pipeline, views
+from polcli.inference import choice, ncnn_engine, pipeline, views
 from polcli.inference.steps import Options, chain_notices, load_chain
+from polcli.inference.tiling import tiles
 from polcli.inference.torch_engine import TorchEngine
 from polcli.model.modules import (
     Block,
@@ -66,7 +67,7 @@ def test_neither_tile_nor_crop_changes_the_result(tasks, chain):
 def test_tiling_each_iteration_changes_nothing(tasks, monkeypatch):
     pixels = grain(333, 301)
     whole = polcli.apply(pixels, tasks["deep"], 3, tile=0)
-    monkeypatch.setattr(views, "_TILE_SIDE", 90)
+    monkeypatch.setattr(ncnn_engine, "tiles", lambda whole, _, multiple: tiles(whole, 90, multiple))
     assert levels_apart(polcli.apply(pixels, tasks["deep"], 3), whole) < 1e-4
 
 

@@ -21,6 +21,7 @@ from polcli.training.unpaired import Domains, Unpaired, frozen
 
 _RANGE_WEIGHT = 10
 _GATE_WEIGHT = 4
+_TONE_SHARE = 0.25
 _BACKGROUND_ATTENTION = 0.05  # how much the critic looks beside the subject
 _OCCASIONALLY = 4  # steps between the terms that need not be in every one
 
@@ -104,6 +105,8 @@ class OneSided(Unpaired):
             damaged = (real + (source - fake).detach()).clamp(0, 1)
             restored = decode(self.run(self.generator, self.autoencoder.encode(damaged), at)[-1])
             loss = loss + recipe.transplant_weight * F.l1_loss(restored, real)
+            # Any change that is always made would pass that test, so tone and colour are held where they were.
+            loss = loss + recipe.transplant_weight * _TONE_SHARE * F.avg_pool2d(fake - source, 8).abs().mean()
         if at.step % _OCCASIONALLY == 0:
             # ‖G(x) − x‖₁ where x needs no change
             kept = neutral if at.step // _OCCASIONALLY % 2 else real[:1]
@@ -120,7 +123,11 @@ class OneSided(Unpaired):
 
         if at.step % 2:
             # Auto-n must work without the backbone: this learns the target from what is not yet translated.
-            unfinished = decode(path[int(at.shared_rng().integers(len(path) // 3 + 1))]).detach().clamp(0, 1)
+            unfinished = (
+                decode(path[int(at.shared_rng().integers(min(len(path) // 3, recipe.n_max // 5) + 1))])
+                .detach()
+                .clamp(0, 1)
+            )
             on_early, on_target = self.judge(torch.cat([unfinished, real])).chunk(2)
             judged = adversarial_loss([on_early], False, attention)
             judged = judged + adversarial_loss([on_target], True, real_attention)

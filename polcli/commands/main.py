@@ -18,6 +18,11 @@ class _Polcli(click.Group):
         except PolcliError as error:
             say(f"Error: {error}", "red")
             ctx.exit(1)
+        except OSError as error:
+            if not error.filename:
+                raise
+            say(f"Error: {error.filename} cannot be used ({error.strerror}); check the path.", "red")
+            ctx.exit(1)
         except KeyboardInterrupt:
             say("Interrupted.")
             ctx.exit(130)

@@ -57,14 +57,14 @@ def _beside(path: Path, label: str) -> Path:
     return path.with_name(f"{path.stem}.{label}{path.suffix}")
 
 
+def _means_folder(output: str) -> bool:
+    return output.endswith(("/", os.sep)) or Path(output).is_dir() or not has_picture_extension(Path(output))
+
+
 def plan_jobs(inputs: Sequence[str], output: str | None, extension: str | None, label: str) -> Jobs:
     """`label` is what default output names get: `img.jpg` becomes `img.LABEL.jpg`."""
     format = format_named(extension) if extension else None
-    into_folder = output not in (None, PIPE) and (
-        Path(output or "").is_dir()
-        or not has_picture_extension(Path(output or ""))
-        or str(output).endswith(("/", os.sep))
-    )
+    into_folder = output and output != PIPE and _means_folder(output)
     if len(inputs) == 1 and not into_folder and (inputs[0] == PIPE or not Path(inputs[0]).is_dir()):
         return _plan_one(inputs[0], output, extension, label)
     if PIPE in inputs or output == PIPE:
@@ -81,6 +81,8 @@ def plan_jobs(inputs: Sequence[str], output: str | None, extension: str | None, 
         own = {target.resolve()} if len(paths) > 1 else set()
     kept = [path for path in paths if (path.resolve() if target else real_place(path)) not in own]
     planned = Jobs(is_batch=True, passed_over=len(paths) - len(kept))
+    if target and len(kept) < len(paths):  # the output folder was also given as an input, so it may hold originals
+        planned.protected |= set(map(identity, walk(target).pictures))
     several_folders = sum(path.is_dir() for path in kept) > 1
     for path in kept:
         if not path.is_dir():

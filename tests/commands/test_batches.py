@@ -76,6 +76,13 @@ def test_no_spelling_lets_a_batch_replace_an_input(polcli, tmp_path, source, out
     assert original.read_bytes() == before
 
 
+def test_an_input_folder_that_is_also_the_output_keeps_its_pictures(polcli, tmp_path):
+    before = save(tmp_path / "x/a.png", photo()).read_bytes()
+    save(tmp_path / "y/a.png")
+    polcli("denoise", "x", "y", "-o", "x", "--overwrite", status=1)
+    assert (tmp_path / "x/a.png").read_bytes() == before
+
+
 def test_an_input_is_replaced_only_when_named_with_overwrite(polcli, tmp_path):
     source = save(tmp_path / "a.png")
     source.chmod(0o600)
@@ -159,6 +166,7 @@ def test_wrong_usage_exits_2_and_writes_nothing(polcli, tmp_path, arguments):
     ("arguments", "cause"),
     [
         (["denoise", "absent.png"], "absent.png does not exist"),
+        (["denoise", "a" * 300 + ".png"], "too long"),
         (["denoise", "empty"], "no pictures in empty"),
         (["denoise", "a.png", "--device", "cuda:99"], "'cuda:99' is not present"),
         (["denoise", "a.png", "--weights", "a.png"], "a.png is not a polcli task"),

@@ -7,6 +7,7 @@ Cases whose folder is not given are left out. --polyu holds noisy/ and clean/.
 """
 
 import argparse
+import re
 from pathlib import Path
 
 import numpy as np
@@ -101,10 +102,12 @@ def main() -> None:
     for folder in ("cbsd68", "urban", "polyu", "photos", "peers", "weights"):
         parser.add_argument(f"--{folder}", type=Path)
     parser.add_argument("--every", type=int, default=1, help="use only every so many pictures")
-    parser.add_argument("--only", default="", help="only cases that contain this text")
+    parser.add_argument("--only", default="", help="only cases that match this pattern")
     given = parser.parse_args()
     cases = [
-        case for case in CASES.get(given.method, CASES["denoise"]) if getattr(given, case[0]) and given.only in case[1]
+        case
+        for case in CASES.get(given.method, CASES["denoise"])
+        if getattr(given, case[0]) and re.search(given.only, case[1])
     ]
 
     if given.method not in CASES:
@@ -139,7 +142,7 @@ def main() -> None:
         )
 
     for folder in ("photos", "cbsd68", "urban"):
-        if getattr(given, folder) and given.only in "clean":
+        if getattr(given, folder) and re.search(given.only, "clean"):
             pictures = load(getattr(given, folder), given.every)
             kept = np.array([at_each_n(task, each, each, auto_n(task, each))[-1] for each in pictures])
             floor = CLEAN_FLOOR[given.method]

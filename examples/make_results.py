@@ -34,4 +34,7 @@ for task, label, line in [
 grid(list(zip(*columns, strict=True))).save(HERE / "before-after.jpg", quality=92, subsampling=0)
 
 sweep = ["sweep", "--task", "zebra", HERE / "horses.webp", "--crop", "340,160,400,330", "-o", HERE / "sweep.jpg"]
-cli([*map(str, sweep), "--overwrite"])
+cli([*map(str, sweep), "--overwrite"], standalone_mode=False)
+sheet = Image.open(HERE / "sweep.jpg")
+sheet.thumbnail((1600, 1600))
+sheet.save(HERE / "sweep.jpg", quality=85)

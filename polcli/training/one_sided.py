@@ -121,17 +121,12 @@ class OneSided(Unpaired):
         critic = critic + adversarial_loss(list(on_real), True, real_attention)
         losses["critic"] = self.descend(critic, recipe.critic_rate * at.rate(), "critic")
 
-        if at.step % 2:
-            # Auto-n must work without the backbone: this learns the target from what is not yet translated.
-            unfinished = (
-                decode(path[int(at.shared_rng().integers(min(len(path) // 3, recipe.n_max // 5) + 1))])
-                .detach()
-                .clamp(0, 1)
-            )
-            on_early, on_target = self.judge(torch.cat([unfinished, real])).chunk(2)
-            judged = adversarial_loss([on_early], False, attention)
-            judged = judged + adversarial_loss([on_target], True, real_attention)
-            losses["discriminator"] = self.descend(judged, recipe.critic_rate * at.rate(), "discriminator")
+        # Auto-n must work without the backbone, so a small discriminator learns the target from the source.
+        # Finished results count as targets: taught to reject them, it would find n = 0 the most real.
+        on_source, on_result, on_target = self.judge(torch.cat([source, fake.clamp(0, 1), real]).detach()).chunk(3)
+        judged = 2 * adversarial_loss([on_source], False, attention) + adversarial_loss([on_result], True, attention)
+        judged = judged + adversarial_loss([on_target], True, real_attention)
+        losses["discriminator"] = self.descend(judged, recipe.critic_rate * at.rate(), "discriminator")
         return losses
 
     def _practise_locating(self, pixels: Tensor, subject: Tensor, neutral: Tensor, at: Position) -> Tensor:

@@ -50,6 +50,11 @@ def test_stripes_grow_with_n_and_leave_the_background():
     assert np.median(changes[2]) <= 6 and np.percentile(changes[2], 97) > 30
 
 
+def test_auto_n_makes_a_zebra(polcli):
+    (line,) = json_lines(polcli("translate", "--task", "zebra", HORSES, "-o", "zebras.jpg", "--json"))
+    assert line["steps"][0]["n"] >= 12
+
+
 def test_a_chain_names_its_output_and_reports_each_step(polcli, tmp_path):
     (line,) = json_lines(polcli("chain", "denoise,zebra:2", save(tmp_path / "a.png"), "--n", 1, "--json"))
     assert line["output"].endswith("a.denoise+zebra.png")

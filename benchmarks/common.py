@@ -8,12 +8,12 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from polcli.images.folders import list_pictures
-from polcli.images.picture import to_float
+from polcli.images.picture import to_bytes, to_float
 from polcli.images.read import read_rgb
 from polcli.metrics.psnr import psnr
 from polcli.model.modules import Block
 from polcli.model.task import Task
-from polcli.training.degradations import Degradation, to_bytes
+from polcli.training.degradations import Degradation
 
 
 def load(folder: Path, every: int = 1) -> list[np.ndarray]:

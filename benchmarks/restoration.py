@@ -14,7 +14,7 @@ import numpy as np
 from common import damage, load, mean_psnr, multiply_adds, row
 from peers import Denoiser
 
-from polcli.images.picture import from_float, to_float
+from polcli.images.picture import from_float, to_bytes, to_float
 from polcli.inference.engines import engine_for
 from polcli.inference.pipeline import choose_counts
 from polcli.inference.steps import ChainStep, Options
@@ -22,7 +22,7 @@ from polcli.inference.views import Stored, embed
 from polcli.metrics.psnr import psnr
 from polcli.model.powers import powers
 from polcli.model.task import Task
-from polcli.training.degradations import jpeg, to_bytes
+from polcli.training.degradations import jpeg
 
 # The folder, the damage, the σ that FFDNet is told, and whether to go on to twice the trained n.
 CASES = {

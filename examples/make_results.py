@@ -7,10 +7,10 @@ from PIL import Image
 
 import polcli
 from polcli.commands.main import cli
-from polcli.images.picture import to_float
+from polcli.images.picture import to_bytes, to_float
 from polcli.images.read import read_rgb
 from polcli.images.sheets import grid, labelled
-from polcli.training.degradations import Degradation, to_bytes
+from polcli.training.degradations import Degradation
 
 HERE = Path(__file__).parent
 

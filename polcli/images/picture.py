@@ -94,6 +94,10 @@ def from_float(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return np.rint(np.nan_to_num(values).clip(0, 1) * full_scale(dtype)).astype(dtype)
 
 
+def to_bytes(values: np.ndarray) -> np.ndarray:
+    return from_float(values, np.dtype(np.uint8))
+
+
 def to_depth(samples: np.ndarray, dtype: type) -> np.ndarray:
     return samples if samples.dtype == dtype else from_float(to_float(samples), np.dtype(dtype))
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from polcli.images.picture import to_bytes
+
 _GAP = 4
 _PAPER, _INK, _MARK = "#1c1c1c", "#f0f0f0", "#ffc400"
 
@@ -17,7 +19,7 @@ def labelled(label: str, picture: np.ndarray, marked: bool = False, least_width:
     draw = ImageDraw.Draw(cell)
     if marked:
         draw.rectangle((0, 0, *cell.size), _MARK)
-    cell.paste(Image.fromarray(np.rint(picture.clip(0, 1) * 255).astype(np.uint8)), (_GAP, _GAP))
+    cell.paste(Image.fromarray(to_bytes(picture)), (_GAP, _GAP))
     draw.text((_GAP, height + 2 * _GAP - 1), label, _PAPER if marked else _INK, ImageFont.load_default(text))
     return cell
 

@@ -13,13 +13,10 @@ import numpy as np
 from numpy.random import Generator
 
 from polcli.errors import UsageError
+from polcli.images.picture import to_bytes, to_float
 
 _TO_LUMA_CHROMA = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
 _TO_RGB = np.linalg.inv(_TO_LUMA_CHROMA)
-
-
-def to_bytes(picture: np.ndarray) -> np.ndarray:
-    return np.rint(picture.clip(0, 1) * 255).astype(np.uint8)
 
 
 def _smooth(picture: np.ndarray, sigma: float) -> np.ndarray:
@@ -64,7 +61,7 @@ def jpeg(picture: np.ndarray, quality: float, rng: Generator, sampling: int | No
     options = [cv2.IMWRITE_JPEG_QUALITY, round(quality), cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling]
     decoded = cv2.imdecode(cv2.imencode(".jpg", to_bytes(picture)[..., ::-1], options)[1], cv2.IMREAD_COLOR)
     assert decoded is not None
-    return decoded[..., ::-1].astype(np.float32) / 255
+    return to_float(decoded[..., ::-1])
 
 
 def blur(picture: np.ndarray, sigma: float, rng: Generator) -> np.ndarray:
@@ -183,4 +180,4 @@ class Degradation:
                 if stage.kind.scene:
                     clean = changed if damaged is clean else stage.kind.function(clean, amount, rng)
                 damaged = changed
-        return to_bytes(damaged).astype(np.float32) / 255, clean
+        return to_float(to_bytes(damaged)), clean

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from polcli.images.picture import to_bytes
 from polcli.metrics.backbones import Backbone
 from polcli.training.datasets import Pictures, to_batch
-from polcli.training.degradations import to_bytes
 
 _SIDE = 224
 _MASK_SIDE = 128

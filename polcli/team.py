@@ -31,6 +31,13 @@ class Team:
         torch.distributed.all_gather_object(lists, items)
         return [item for each in lists for item in each]
 
+    def wait(self) -> None:
+        """Return once every process has come this far."""
+        if self.size > 1:
+            import torch.distributed
+
+            torch.distributed.barrier()
+
     def most(self, *values: float) -> list[float]:
         """The largest of each value over the team, so that all make the same decision from it."""
         return [max(column) for column in zip(*self.gather([values]), strict=True)]

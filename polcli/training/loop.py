@@ -99,6 +99,7 @@ class Run:
                 self._save()
                 saved = history.seconds
             watch(progress, history.step, latest)
+        team.wait()  # a process that exits straight after an exchange can abort, and take the leader with it
         return progress >= 1
 
     def _step(self, at: Position) -> dict[str, float]:

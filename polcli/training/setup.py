@@ -94,7 +94,7 @@ def prepare(
             )
         built.load_state_dict(state["objective"])
         run.history = History(**state["history"])
-    team.most(0)  # every process has looked at the old files before the leader touches them
+    team.wait()  # every process has looked at the old files before the leader touches them
     if team.leads and not state:
         folder.clear()
     return run

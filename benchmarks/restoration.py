@@ -16,7 +16,7 @@ from peers import Denoiser
 
 from polcli.images.picture import from_float, to_bytes, to_float
 from polcli.inference.engines import engine_for
-from polcli.inference.pipeline import choose_counts
+from polcli.inference.pipeline import settle
 from polcli.inference.steps import ChainStep, Options
 from polcli.inference.views import Stored, embed
 from polcli.metrics.psnr import psnr
@@ -93,7 +93,7 @@ def at_each_n(task: Task, picture: np.ndarray, clean: np.ndarray, last: int) -> 
 
 
 def auto_n(task: Task, picture: np.ndarray) -> int:
-    return choose_counts(picture, [ChainStep(task, None)], Options())[0]
+    return settle(picture, [ChainStep(task, None)], Options())[0].n
 
 
 def main() -> None:

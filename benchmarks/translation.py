@@ -44,8 +44,8 @@ def main() -> None:
         judge("GAN Compression", list(map(Translator(given.peers), horses)))
     for n in (5, 10, 20, 27):
         judge(f"n = {n}", [polcli.apply(each, task, n) for each in horses])
-    outputs, counts = zip(*(process(each, load_chain(task, None), Options()) for each in horses), strict=True)
-    judge(f"Auto-n (mean {np.mean(counts):.1f})", outputs)
+    outputs, settled = zip(*(process(each, load_chain(task, None), Options()) for each in horses), strict=True)
+    judge(f"Auto-n (mean {np.mean([step.n for (step,) in settled]):.1f})", outputs)
     judge("σ 30, chained", [polcli.apply(each, f"denoise,{task}") for each in noisy])
     judge("σ 30, through 8 bits", [polcli.apply(polcli.apply(each, "denoise"), task) for each in noisy])
     for n in (20, None):

@@ -10,6 +10,13 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+@pytest.fixture(autouse=True)
+def denormals():
+    """Training turns them off for the whole process, and Hypothesis needs them."""
+    yield
+    torch.set_flush_denormal(False)
+
+
 @pytest.fixture
 def polcli(tmp_path, monkeypatch):
     """Runs the command line in an empty folder, and checks its exit status."""

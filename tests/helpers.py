@@ -10,7 +10,8 @@ from PIL import Image
 
 from polcli.images.read import Source
 from polcli.model.architecture import BlockSpec, DiscriminatorSpec
-from polcli.model.modules import Block, Layers, arrays
+from polcli.model.modules import Autoencoder, Block, Layers, arrays
+from polcli.model.space import Space
 from polcli.model.task import Task
 
 
@@ -58,15 +59,20 @@ def files_in(folder):
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
-def random_task(path, widths=(8, 8), gated=False, kind="gain", seed=0, **fields):
+def random_task(path, widths=(8, 8), gated=False, kind="gain", seed=0, shape=(), **fields):
     """An untrained task whose every weight matters, so that a seam or a wrong margin shows."""
     torch.manual_seed(seed)
     levels = len(widths) - 1
-    block = Block(BlockSpec(widths, (1,) * levels, (1,) * levels, gated, step_size=0.5))
+    block = Block(BlockSpec(widths, (1,) * levels, (1,) * levels, gated, step_size=0.5, **dict(shape)))
     with torch.no_grad():
         block.last.weight.mul_(4)
         for weight in block.context.parameters():
             weight.mul_(1.5)
-    spec = DiscriminatorSpec(kind, (8, 8), 2)
+    embedding = block.spec.embedding
+    spec = DiscriminatorSpec(kind, (8, 8), 2, channels=embedding.channels, classes=len(block.spec.domains))
+    if embedding.widths:
+        weights = arrays(Autoencoder(embedding))
+        weights[f"decoder.{len(embedding.widths) - 1}.bias"] += 0.5
+        fields["space"] = Space(weights)
     Task(path.stem, block.spec, arrays(block), spec, arrays(Layers(spec.votes)), 2, 3, **fields).save(path)
     return path

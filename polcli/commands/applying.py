@@ -3,6 +3,7 @@
 import json
 import sys
 from collections import Counter
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,14 +72,15 @@ def run(
     from polcli.devices import find_device
     from polcli.inference.batch import FileOptions, run_jobs
     from polcli.inference.jobs import plan_jobs
-    from polcli.inference.steps import Options, chain_notices, load_chain
+    from polcli.inference.steps import Options, Route, chain_notices, load_chain
     from polcli.team import join_team
 
     pixel_options = Options(
         find_device(device), **{key: options.pop(key) for key in ("strength", "crop", "tile", "size")}
     )
-    steps = load_chain(chain, n)
-    jobs = plan_jobs(inputs, output, extension, label or "+".join(step.label for step in steps))
+    route = Route(**{each.name: options.pop(each.name) for each in fields(Route) if each.name in options})
+    steps = load_chain(chain, n, route)
+    jobs = plan_jobs(inputs, output, extension, label or "+".join(step.label for step in steps if step.label))
     outcomes = []
     with join_team(pixel_options.device) as team, progress_bar() as bar:
         for notice in chain_notices(steps) if team.leads else ():
@@ -104,10 +106,7 @@ def _report(outcome: "Outcome", as_json: bool, alone: bool) -> None:
         return
     if as_json:
         line = {key: getattr(outcome, key) for key in ("input", "output", "status", "steps", "seconds", "error")}
-        line |= {
-            "steps": [{"task": task, "n": n} for task, n in outcome.steps],
-            "seconds": round(outcome.seconds, 3),
-        }
+        line["seconds"] = round(outcome.seconds, 3)
         click.echo(json.dumps(line) + "\n", nl=False)  # one write, so that lines of several processes do not mix
     if outcome.error:
         say(f"Error: {outcome.error}", "red")
@@ -115,8 +114,11 @@ def _report(outcome: "Outcome", as_json: bool, alone: bool) -> None:
     for note in outcome.notes:
         say(f"{outcome.input}: {note}.", "yellow")
     if alone and outcome.output != "-":
-        steps = ", ".join(f"{task} n = {n}" for task, n in outcome.steps)
-        unchanged = "" if any(n for _, n in outcome.steps) else ", unchanged"
+        steps = ", ".join(
+            ("{task} from {from} to {to} n = {n}" if "to" in step else "{task} n = {n}").format_map(step)
+            for step in outcome.steps
+        )
+        unchanged = "" if any(step["n"] for step in outcome.steps) else ", unchanged"
         say(f"Wrote {outcome.output} ({steps}{unchanged}).")
 
 

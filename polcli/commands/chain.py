@@ -5,10 +5,12 @@ from typing import Any
 import click
 
 from polcli.commands.applying import APPLYING, run
+from polcli.commands.options import ROUTE
 
 
 @click.command()
 @click.argument("steps")
+@ROUTE
 @APPLYING
 def chain(steps: str, **options: Any) -> None:
     """Run tasks one after another in the embedding.

@@ -5,15 +5,16 @@ from pathlib import Path
 import click
 
 from polcli.commands.console import say
-from polcli.commands.options import OVERWRITE, TASK
+from polcli.commands.options import DOMAINS, OVERWRITE, TASK
 from polcli.errors import UsageError
 
 
 @click.command()
 @TASK
+@DOMAINS
 @click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="The .onnx file to write.")
 @OVERWRITE
-def export(task: str, output: Path, overwrite: bool) -> None:
+def export(task: str, to: str | None, source: str | None, output: Path, overwrite: bool) -> None:
     """Write a task as ONNX, for pictures of any size.
 
     It takes `image` (float32, 1×3×H×W, 0 to 1) and `n` (an int64 scalar), and gives `output`.
@@ -22,10 +23,13 @@ def export(task: str, output: Path, overwrite: bool) -> None:
         raise UsageError(f"-o {output} is not an ONNX file's name; try: polcli export --task {task} -o task.onnx")
     from polcli.atomic import check_writable, writing
     from polcli.inference.export import to_onnx
-    from polcli.model.task import Task
+    from polcli.inference.steps import Route, load_step, routed
 
     check_writable(output, overwrite)
-    model = to_onnx(Task.load(task))
+    (step,) = routed([load_step(task, 0)], Route(to, source))
+    if not step.is_settled:
+        raise UsageError(f"An exported {step.label} cannot detect the source; name it with --from.")
+    model = to_onnx(step)
     with writing(output, overwrite) as file:
         file.write(model)
     say(f"Wrote {output}.")

@@ -41,4 +41,13 @@ SIZE = click.option(
     help="The shorter side at which the block works; 0 is the picture's own. The default is the task's.",
 )
 TASK = click.option("--task", required=True, metavar="TASK", help="A shipped task's name, or a task file.")
+DOMAINS = stack(
+    click.option("--to", metavar="DOMAIN", help="The target, for a task with domains such as species."),
+    click.option("--from", "source", metavar="DOMAIN", help="The source; by default the task detects it."),
+)
+ROUTE = stack(
+    DOMAINS,
+    click.option("--recycle", is_flag=True, help="Feed the output of a task with domains through it again."),
+    click.option("--refiner", metavar="FILE", help="Finish with a task from 'polcli train refiner'."),
+)
 OVERWRITE = click.option("--overwrite", is_flag=True, help="Replace existing outputs.")

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from polcli.commands.console import say
-from polcli.commands.options import CROP, DEVICE, OVERWRITE, SIZE, TASK
+from polcli.commands.options import CROP, DEVICE, DOMAINS, OVERWRITE, SIZE, TASK
 from polcli.errors import PolcliError
 
 _LONGEST_SIDE = 640
@@ -15,6 +15,7 @@ _MILLISECONDS, _MILLISECONDS_ON_CHOICE = 250, 1500
 
 @click.command()
 @TASK
+@DOMAINS
 @click.argument("picture", metavar="INPUT")
 @click.option(
     "-o",
@@ -36,6 +37,8 @@ _MILLISECONDS, _MILLISECONDS_ON_CHOICE = 250, 1500
 @DEVICE
 def sweep(
     task: str,
+    to: str | None,
+    source: str | None,
     picture: str,
     output: Path | None,
     last: int | None,
@@ -59,25 +62,25 @@ def sweep(
     from polcli.images.write import encode
     from polcli.inference import sweep as sweeping
     from polcli.inference.jobs import open_source, real_place
-    from polcli.inference.steps import Options, load_step
+    from polcli.inference.steps import Options, Route, load_step, routed
 
     output = output or Path(picture).parent / f"{Path(picture).stem}.sweep.png"
     format = format_named(output.suffix)
     if output.exists() and identity(real_place(output)) == identity(Path(picture)):
         raise PolcliError(f"The sheet would replace its input {picture}; choose another -o.")
     check_writable(output, overwrite)
-    loaded = load_step(task, None).task
+    (step,) = routed([load_step(task, None)], Route(to, source))
     frame = open_source(picture).read().frames[0]
     pixels = (colour.cmyk_to_rgb(frame) if frame.is_cmyk else colour.to_srgb(frame)).pixels
     stops = sweeping.sweep(
         pixels,
-        loaded,
-        last or loaded.n_max,
+        step,
+        last or step.task.n_max,
         Options(find_device(device), crop=crop, size=size),
         _LONGEST_SIDE,
     )
 
-    score = "{:+.2f} dB to gain" if loaded.discriminator.kind == "gain" else "score {:+.2f}"
+    score = "{:+.2f} dB to gain" if step.task.discriminator.kind == "gain" else "score {:+.2f}"
     cells = [
         sheets.labelled(
             f"n = {stop.n}   {score.format(stop.score)}{'   auto' * stop.chosen}",

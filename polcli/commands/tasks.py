@@ -19,16 +19,19 @@ def tasks(task: str | None, as_json: bool) -> None:
     table = Table("Task", "Aliases", "Trained n", "Size", "Parameters", "Description", box=None, pad_edge=False)
     for path in [catalogue.find_task(task)] if task else catalogue.shipped_tasks():
         about = catalogue.read_header(path)
+        domains = about["block"].get("domains", [])
         if as_json:
             keys = ("name", "aliases", "n_min", "n_max", "parameters", "size", "description")
-            click.echo(json.dumps({key: about[key] for key in keys} | {"path": str(path.absolute())}))
+            click.echo(
+                json.dumps({key: about[key] for key in keys} | {"domains": domains, "path": str(path.absolute())})
+            )
         row = (
             about["name"],
             ", ".join(about["aliases"]),
             f"{about['n_min']} to {about['n_max']}",
             f"{about['size']} px" if about["size"] else "own",
             f"{about['parameters']:,}",
-            about["description"],
+            about["description"] + (f" Domains: {', '.join(domains)}." if domains else ""),
         )
         table.add_row(*map(printable, row))
         table.caption = printable(str(path)) if task else None

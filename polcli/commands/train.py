@@ -11,9 +11,8 @@ from polcli.commands.console import console, progress_bar, say
 from polcli.commands.options import DEVICE, stack
 from polcli.errors import UsageError
 
-_COMMON = stack(
-    click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="The task file to write."),
-    click.option("--init", metavar="TASK", help="Fine-tune a shipped task or a task file."),
+_RUN = stack(
+    click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="The .safetensors file to write."),
     click.option("--recipe", metavar="FILE", help="Settings from a TOML file or a shipped recipe; flags win."),
     click.option("--steps", type=click.IntRange(1), metavar="N", help="The budget in steps."),
     click.option(
@@ -24,13 +23,20 @@ _COMMON = stack(
     ),
     click.option("--size", type=click.IntRange(0), metavar="PIXELS", help="The working size; 0 is own scale."),
     click.option("--val", metavar="DIR", help="Validation pictures. Otherwise a few are held back."),
-    click.option("--after", metavar="TASK", help="Train on the embeddings that this task puts out, for chains."),
-    click.option("--branches", type=click.IntRange(1), metavar="M", help="Discriminator branches; 4 by default."),
     click.option("--seed", type=click.IntRange(0), metavar="N", help="The random seed; 0 by default."),
     DEVICE,
     click.option("--resume", is_flag=True, help="Continue the run that belongs to -o."),
     click.option("--overwrite", is_flag=True, help="Replace the run that belongs to -o."),
 )
+_COMMON = stack(
+    click.option("--init", metavar="TASK", help="Fine-tune a shipped task or a task file."),
+    click.option("--preset", type=click.Choice(["compact", "paper"]), help="The architecture; compact by default."),
+    click.option("--autoencoder", metavar="FILE", help="One from 'train autoencoder', in place of the shipped one."),
+    click.option("--after", metavar="TASK", help="Train on the embeddings that this task puts out, for chains."),
+    click.option("--branches", type=click.IntRange(1), metavar="M", help="Discriminator branches; 4 by default."),
+    _RUN,
+)
+_METHOD = click.option("--method", type=click.Choice(["one-sided", "cycle"]), help="one-sided by default.")
 
 
 @click.group(invoke_without_command=True)
@@ -42,6 +48,9 @@ def train(ctx: click.Context) -> None:
     polcli train paired --clean photos/ --degrade noise:5-50 -o my.safetensors
     polcli train paired --source noisy/ --target clean/ -o my.safetensors
     polcli train unpaired --source horses/ --target zebras/ -o a2b.safetensors
+    polcli train multi --domain cat=cats/ --domain dog=dogs/ -o pets.safetensors
+    polcli train refiner --clean pets/ -o refiner.safetensors
+    polcli train autoencoder --clean photos/ -o autoencoder.safetensors
     """
     if not ctx.invoked_subcommand:
         click.echo(ctx.get_help())
@@ -53,7 +62,7 @@ def train(ctx: click.Context) -> None:
     "--degrade",
     multiple=True,
     metavar="KIND:RANGE",
-    help="noise:5-50, camera, jpeg:10-60, blur:0.5-3, defocus or motion. Join with + to apply one after "
+    help="noise:5-50, camera, jpeg:10-60, blur:0.5-3, defocus, motion or pixelate. Join with + to apply one after "
     "another; repeat the option to draw one for each crop.",
 )
 @click.option("--source", metavar="DIR", help="Damaged pictures.")
@@ -69,7 +78,7 @@ def paired(**options: Any) -> None:
 @click.option("--target", metavar="DIR", help="Pictures of the kind to make.")
 @click.option("--data", metavar="DIR", help="A folder with trainA/ and trainB/, in place of both.")
 @click.option("--neutral", metavar="DIR", help="Pictures of neither kind, which must stay as they are.")
-@click.option("--method", type=click.Choice(["one-sided", "cycle"]), help="one-sided by default.")
+@_METHOD
 @_COMMON
 def unpaired(data: str | None, **options: Any) -> None:
     """Learn to translate, from two folders of unrelated pictures."""
@@ -78,6 +87,55 @@ def unpaired(data: str | None, **options: Any) -> None:
             raise UsageError("--data stands for --source and --target; give one or the other.")
         options |= {"source": str(Path(data, "trainA")), "target": str(Path(data, "trainB"))}
     _run("unpaired", **options)
+
+
+def _parse_domains(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> tuple[Any, ...]:
+    domains: dict[str, str] = {}
+    for text in given:
+        name, _, folder = text.partition("=")
+        if not (name and folder):
+            raise UsageError(f"--domain {text} lacks a name or a folder; write it like cat=photos/cats.")
+        if name in domains:
+            raise UsageError(f"The domain {name} is given twice; put its pictures below one folder.")
+        domains[name] = str(Path(folder).expanduser())  # a shell leaves a ~ alone after the =
+    return tuple(domains.items())
+
+
+@train.command()
+@click.option(
+    "--domain", "domains", multiple=True, callback=_parse_domains, metavar="NAME=DIR", help="Give two or more."
+)
+@_METHOD
+@_COMMON
+def multi(**options: Any) -> None:
+    """Learn to translate between several domains with one block."""
+    _run("multi", **options)
+
+
+@train.command()
+@click.option("--clean", metavar="DIR", help="Pictures of the kinds that the translation makes.")
+@_COMMON
+def refiner(**options: Any) -> None:
+    """Learn a last step for --refiner, from pictures shrunk 8 times."""
+    _run("refiner", **options)
+
+
+@train.command()
+@click.option("--clean", metavar="DIR", help="Pictures of all kinds.")
+@click.option("--init", metavar="FILE", help="Go on from this autoencoder.")
+@click.option("--preset", type=click.Choice(["paper"]), help="The only one: the compact autoencoder is not learned.")
+@_RUN
+def autoencoder(**options: Any) -> None:
+    """Learn the paper's encoder and decoder, for --autoencoder."""
+    _run("autoencoder", **options)
+
+
+def _use(objective: str, output: Path, domains: tuple[tuple[str, str], ...]) -> str:
+    if objective == "autoencoder":
+        return f"polcli train unpaired --preset paper --autoencoder {output} --data DIR -o a2b.safetensors"
+    if objective == "refiner":
+        return f"polcli translate --task TASK --refiner {output} PICTURE"
+    return f"polcli translate --task {output}{f' --to {domains[-1][0]}' if domains else ''} PICTURE"
 
 
 def _run(
@@ -93,7 +151,8 @@ def _run(
         raise UsageError("--resume continues a run and --overwrite replaces it; give one of them.")
     from polcli.devices import find_device
     from polcli.team import join_team
-    from polcli.training.setup import Inputs, prepare
+    from polcli.training.inputs import Inputs
+    from polcli.training.setup import prepare
 
     flags = {key: value for key, value in options.items() if value not in (None, ())}
     inputs = Inputs.given(**{each.name: flags.pop(each.name, None) for each in dataclasses.fields(Inputs)})
@@ -119,4 +178,4 @@ def _run(
         if run.history.step == first_step:
             tell("This run has spent its budget; a larger --steps or --minutes extends it.")
         else:
-            tell(f"Wrote {output}. Try it with: polcli translate --task {output} PICTURE")
+            tell(f"Wrote {output}. Try it with: {_use(objective, output, run.inputs['domains'])}")

@@ -5,11 +5,12 @@ from typing import Any
 import click
 
 from polcli.commands.applying import APPLYING, run
-from polcli.commands.options import TASK
+from polcli.commands.options import ROUTE, TASK
 
 
 @click.command()
 @TASK
+@ROUTE
 @APPLYING
 def translate(task: str, **options: Any) -> None:
     """Run any task, such as horse2zebra or one that you trained.

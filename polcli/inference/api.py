@@ -11,7 +11,7 @@ from polcli.errors import PolcliError, UsageError
 from polcli.images.picture import Frame
 from polcli.images.pillow import to_array, to_image
 from polcli.inference.frames import process_frame
-from polcli.inference.steps import Options, load_chain
+from polcli.inference.steps import Options, Route, load_chain
 
 Pixels = TypeVar("Pixels", Image.Image, np.ndarray)
 
@@ -28,6 +28,10 @@ def apply(
     tile: int | None = None,
     size: int | None = None,
     weights: str | Path | None = None,
+    to: str | None = None,
+    from_: str | None = None,
+    recycle: bool = False,
+    refiner: str | Path | None = None,
 ) -> Pixels:
     """Apply a task, or a chain such as "denoise,zebra:20", and return a new picture of the same kind.
 
@@ -37,7 +41,7 @@ def apply(
     if auto_n and n is not None:
         raise UsageError("n and auto_n contradict each other; give one of them.")
     options = Options(find_device(str(device)), strength, crop, tile, size)
-    steps = load_chain(Path(weights) if weights else task, n)
+    steps = load_chain(Path(weights) if weights else task, n, Route(to, from_, recycle, refiner))
     if isinstance(image, Image.Image):
         if image.mode in ("I", "LAB") or 0 in image.size:
             raise PolcliError(f"The image is empty or of mode {image.mode}; give one with grey, RGB or CMYK pixels.")

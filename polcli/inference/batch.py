@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from polcli.atomic import check_writable, partial_name, writing
 from polcli.errors import PolcliError
@@ -38,7 +38,7 @@ class Outcome:
     input: str
     output: str
     status: Literal["done", "skipped", "failed", "passed over"] = "done"
-    steps: list[tuple[str, int]] = field(default_factory=list)
+    steps: list[dict[str, Any]] = field(default_factory=list)
     seconds: float = 0.0
     error: str | None = None
     notes: list[str] = field(default_factory=list)
@@ -101,8 +101,8 @@ class _Work:
 
         with self._stage():
             picture, self.picture = self.picture or self.job.source.read(self.header), None
-            self.picture, counts = process_picture(picture, self.steps, replace(self.options, advance=advance))
-            self.outcome.steps = [(step.task.name, n) for step, n in zip(self.steps, counts, strict=True)]
+            self.picture, settled = process_picture(picture, self.steps, replace(self.options, advance=advance))
+            self.outcome.steps = [step.report() for step in settled]
 
     def write(self) -> Outcome:
         if self.outcome.status == "done":
@@ -115,7 +115,9 @@ class _Work:
         assert self.header and self.picture
         source, files = self.job.source, self.files
         format = self.job.format or self.header.format
-        untouched = not (self.options.strength and any(n for _, n in self.outcome.steps)) and not self.options.crop
+        untouched = (
+            not (self.options.strength and any(step["n"] for step in self.outcome.steps)) and not self.options.crop
+        )
         if untouched and format == self.header.format:
             if not files.strip:
                 return source.data()

@@ -7,7 +7,7 @@ import numpy as np
 
 from polcli.model.task import Task
 
-# (B, 32, H, W), wherever the engine keeps it. It can be sliced, and passed between engines of one device.
+# (B, C, H, W), wherever the engine keeps it. It can be sliced, and passed between engines of one device.
 Embedding = Any
 
 
@@ -23,7 +23,8 @@ class Engine(Protocol):
 
 
 @lru_cache(16)
-def engine_for(task: Task, device: str) -> Engine:
+def engine_for(task: Task, device: str, to: str | None = None) -> Engine:
+    task = task.towards(to)
     if device == "cpu":
         from polcli.inference.ncnn_engine import NcnnEngine
 

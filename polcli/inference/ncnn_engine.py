@@ -1,5 +1,6 @@
 """A task on the CPU through ncnn, which starts at once and whose Winograd convolution saves multiplications."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from polcli.inference.ncnn_graph import THREADS, Compiled, Layer
 from polcli.inference.tiling import Box, tiles
-from polcli.model import architecture
 from polcli.model.architecture import CHANNELS, STRIDE, Network, Ops
-from polcli.model.task import Task, Weights, autoencoder_weights
+from polcli.model.task import Task
+from polcli.model.weights import Weights
 
 _PATCH_SIDE = 400
 _LANES = min(2, THREADS)
@@ -57,14 +58,19 @@ class _Patchwise:
 
 class NcnnEngine:
     def __init__(self, task: Task) -> None:
-        block = task.block
+        block, space = task.block, task.space
 
         def f(ops: Ops, z: Layer) -> Layer:
             return Layer(z.graph, f"Eltwise 0=1 -23301=2,1.0,{block.step_size:e}", (z, block.residual(ops, z)))
 
-        self.encode = _Patchwise(architecture.encode, autoencoder_weights(), (_PIXELS, _EMBEDDING), 0, STRIDE)
-        self.step = _Patchwise(f, task.block_weights, (_EMBEDDING, _EMBEDDING), block.reach, block.multiple)
-        self.decode = _Patchwise(architecture.decode, autoencoder_weights(), (_EMBEDDING, _PIXELS), 0, STRIDE)
+        def compiled(
+            network: Network, weights: Weights, kinds: tuple[tuple[int, int], ...], reach: int, multiple: int
+        ) -> Callable[[np.ndarray], np.ndarray]:
+            return _Patchwise(network, weights, kinds, reach, multiple) if block.local else Compiled(network, weights)
+
+        self.encode = compiled(space.spec.encode, space.weights, (_PIXELS, _EMBEDDING), 0, STRIDE)
+        self.step = compiled(f, task.block_weights, (_EMBEDDING, _EMBEDDING), block.reach, block.multiple)
+        self.decode = compiled(space.spec.decode, space.weights, (_EMBEDDING, _PIXELS), 0, STRIDE)
 
     def fetch(self, z: np.ndarray) -> np.ndarray:
         return z

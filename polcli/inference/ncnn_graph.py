@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import ncnn
 import numpy as np
 
-from polcli.model.architecture import Conv, Network
-from polcli.model.task import Weights
+from polcli.model.architecture import NORM_EPSILON, Conv, Network
+from polcli.model.weights import Weights
 
 _ASKED = os.environ.get("OMP_NUM_THREADS", "")
 THREADS: int = max(1, int(_ASKED)) if _ASKED.isdecimal() else ncnn.Option().num_threads
@@ -44,14 +44,18 @@ class _Graph:
         weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
         kind = "Deconvolution" if conv.transposed else "ConvolutionDepthWise" if conv.groups > 1 else "Convolution"
         shape = f"0={conv.outputs} 1={conv.kernel} 3={conv.stride} 4={conv.padding} 5=1 6={weight.size} 7={conv.groups}"
-        ordered = weight.swapaxes(0, 1) if conv.transposed else weight
-        return Layer(self, f"{kind} {shape}", (x,), bytes(4) + ordered.tobytes() + bias.tobytes())
+        if conv.transposed:
+            weight, shape = weight.swapaxes(0, 1), f"{shape} 18={conv.output_padding}"
+        return Layer(self, f"{kind} {shape}", (x,), bytes(4) + weight.tobytes() + bias.tobytes())
 
     def relu(self, x: Layer, slope: float = 0) -> Layer:
         return Layer(self, f"ReLU 0={slope:e}", (x,))
 
     def sigmoid(self, x: Layer) -> Layer:
         return Layer(self, "Sigmoid", (x,))
+
+    def norm(self, x: Layer, channels: int) -> Layer:
+        return Layer(self, f"InstanceNorm 0={channels} 1={NORM_EPSILON:e} 2=0", (x,))
 
     def text(self) -> str:
         """In ncnn's format, where a blob has one reader. The first is named 0, and the last by its place."""

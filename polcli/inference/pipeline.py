@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from polcli.errors import PolcliError
 from polcli.images.picture import full_scale
-from polcli.inference.choice import choose
+from polcli.inference.choice import choose, with_source
 from polcli.inference.engines import Embedding, engine_for
 from polcli.inference.steps import ChainStep, Options
 from polcli.inference.tiling import Box, samples
@@ -28,41 +29,50 @@ def working_size(whole: Box, task: Task, options: Options) -> tuple[int, int]:
     return height, width
 
 
-def evidence(view: View, tasks: Sequence[Task], device: str) -> Embedding:
+def _judged_whole(view: View, steps: Sequence[ChainStep]) -> bool:
+    return view.whole.area <= _JUDGED_WHOLE or not all(step.task.block.local for step in steps)
+
+
+def evidence(view: View, steps: Sequence[ChainStep], device: str) -> Embedding:
     """The embeddings from which n is chosen. They depend on the picture alone, never on --tile or --crop."""
-    multiple = max(task.block.multiple for task in tasks)
-    boxes = [view.whole] if view.whole.area <= _JUDGED_WHOLE else samples(view.whole, multiple)
-    return embed(view, boxes, engine_for(tasks[0], device), multiple)
+    multiple = max(step.task.block.multiple for step in steps)
+    boxes = [view.whole] if _judged_whole(view, steps) else samples(view.whole, multiple)
+    return embed(view, boxes, engine_for(steps[0].task, device, steps[0].to), multiple)
 
 
-def _iterate(source: Stored, steps: Sequence[ChainStep], options: Options) -> tuple[View, list[int]]:
+def _iterate(source: Stored, steps: Sequence[ChainStep], options: Options) -> tuple[View, list[ChainStep]]:
     """Steps that share one embedding."""
-    chosen = [Power(step.task, engine_for(step.task, options.device), step.n or 0) for step in steps]
-    if any(step.n is None for step in steps):
-        z = evidence(source, [step.task for step in steps], options.device)
-        for index, (task, engine, n) in enumerate(chosen):
-            z = hand_over(z, [each for each in chosen[:index] if each.n], task)
-            n, z = choose(task, engine, z) if steps[index].n is None else (n, power(engine.step, z, n))
-            chosen[index] = Power(task, engine, n)
-        if source.whole.area <= _JUDGED_WHOLE and all(each.n for each in chosen):  # choosing did all the work
+    chosen = [Power(step, engine_for(step.task, options.device, step.to), step.n or 0) for step in steps]
+    if not all(step.is_settled for step in steps):
+        z = evidence(source, steps, options.device)
+        for index, (step, engine, n) in enumerate(chosen):
+            step = with_source(step, engine, z)
+            start = hand_over(z * 1, [each for each in chosen[:index] if each.n], step)  # a copy, for when n is 0
+            n, end = choose(step, engine, start) if step.n is None else (n, power(engine.step, start, n))
+            chosen[index], z = Power(replace(step, n=n), engine, n), end if n else z
+        if _judged_whole(source, steps) and all(each.n for each in chosen):  # choosing did all the work
             pixels = engine.decode(z)[0, :, *source.whole.slices()]
-            return Stored(pixels.transpose(1, 2, 0)), [each.n for each in chosen]
+            return Stored(pixels.transpose(1, 2, 0)), [each.step for each in chosen]
     active = [each for each in chosen if each.n]
-    return Iterated(source, active) if active else source, [each.n for each in chosen]
+    view = Iterated(source, active) if active else source
+    if not all(each.step.task.block.local for each in active):  # it cannot be tiled
+        view = Stored(view.regions([view.whole])[0].transpose(1, 2, 0))
+    return view, [each.step for each in chosen]
 
 
-def plan(source: Stored, steps: Sequence[ChainStep], options: Options) -> tuple[View, list[int]]:
-    """The result, ready to be computed region by region, and each step's n."""
+def plan(source: Stored, steps: Sequence[ChainStep], options: Options) -> tuple[View, list[ChainStep]]:
+    """The result, ready to be computed region by region, and the steps as the discriminators settled them."""
     view: View = source
-    counts: list[int] = []
+    settled: list[ChainStep] = []
     for size, group in itertools.groupby(steps, lambda step: working_size(source.whole, step.task, options)):
         before = view.stored(options.tile, options.batch_size)
         working = before if size == source.whole.size else before.resized(*size)
         view, chosen = _iterate(working, list(group), options)
         if working is not before:
-            view = Enlarged(before, working, view.stored(options.tile, options.batch_size)) if any(chosen) else before
-        counts += chosen
-    return view, counts
+            changed = any(step.n for step in chosen)
+            view = Enlarged(before, working, view.stored(options.tile, options.batch_size)) if changed else before
+        settled += chosen
+    return view, settled
 
 
 def region_of(size: tuple[int, int], options: Options, name: str = "the picture") -> Box:
@@ -81,23 +91,24 @@ def in_range(pixels: np.ndarray) -> Stored:
     return Stored(np.nan_to_num(pixels.clip(0, 1).astype(np.float32, copy=False), copy=False))
 
 
-def choose_counts(pixels: np.ndarray, steps: Sequence[ChainStep], options: Options) -> list[int]:
+def settle(pixels: np.ndarray, steps: Sequence[ChainStep], options: Options) -> list[ChainStep]:
     return plan(in_range(pixels), steps, options)[1]
 
 
 @np.errstate(all="ignore")
-def process(pixels: np.ndarray, steps: Sequence[ChainStep], options: Options) -> tuple[np.ndarray, list[int]]:
-    """(H, W, 1 or 3) samples to the same kind, cut to `options.crop`; and each step's n."""
+def process(pixels: np.ndarray, steps: Sequence[ChainStep], options: Options) -> tuple[np.ndarray, list[ChainStep]]:
+    """(H, W, 1 or 3) samples to the same kind, cut to `options.crop`; and the steps, settled."""
     source = in_range(pixels)
     region = region_of(source.whole.size, options)
-    view, counts = plan(source, steps, options)
-    if not any(counts) or not options.strength:
-        return pixels[region.slices()], counts
+    view, settled = plan(source, steps, options)
+    most = max(step.n or 0 for step in settled)
+    if not most or not options.strength:
+        return pixels[region.slices()], settled
 
     output = np.empty((*region.size, pixels.shape[2]), pixels.dtype)
     for box, piece in view.pieces(region, options.tile, options.batch_size):
         if not np.isfinite(piece.sum()):
-            raise PolcliError(f"The task gave values that are not finite at n = {max(counts)}; use a smaller n.")
+            raise PolcliError(f"The task gave values that are not finite at n = {most}; use a smaller n.")
         piece = (piece.mean(0, keepdims=True) if pixels.shape[2] == 1 else piece).clip(0, 1)
         if options.strength < 1:
             original = source.regions([box])[0, : len(piece)]
@@ -110,4 +121,4 @@ def process(pixels: np.ndarray, steps: Sequence[ChainStep], options: Options) ->
         for channel, plane in enumerate(piece):  # plane by plane is several times as fast as transposing
             output[*box.slices(region), channel] = plane
         options.advance(box.area)
-    return output, counts
+    return output, settled

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
-from polcli.errors import UsageError
+from polcli.errors import PolcliError, UsageError
 from polcli.model import catalogue
 from polcli.model.task import Task
 
@@ -49,6 +50,33 @@ class ChainStep:
     task: Task
     n: int | None  # None leaves it to the discriminator
     label: str = ""  # what the user called it, for naming outputs
+    to: str | None = None  # for a task with domains
+    source: str | None = None  # None leaves it to the class heads
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing is left for the discriminator to say."""
+        return self.n is not None and (self.source is not None or self.to is None)
+
+    def report(self) -> dict[str, Any]:
+        return {"task": self.task.name, "n": self.n} | ({"from": self.source, "to": self.to} if self.to else {})
+
+    def enter(self, z: Any) -> None:
+        """Add the source's label map to an embedding, in place."""
+        if self.source is not None:
+            values = self.task.source_map(self.source).tolist()
+            for channel, value in enumerate(values, -len(values)):
+                z[:, channel] += value
+
+
+@dataclass(frozen=True)
+class Route:
+    """The options for tasks with domains."""
+
+    to: str | None = None
+    source: str | None = None
+    recycle: bool = False
+    refiner: str | Path | None = None
 
 
 @lru_cache(16)
@@ -65,8 +93,48 @@ def load_step(name: str | Path, n: int | None) -> ChainStep:
     return ChainStep(task, None if n is None else int(n), Path(name).name.removesuffix(catalogue.SUFFIX))
 
 
-def load_chain(chain: str | Path, n: int | None) -> list[ChainStep]:
+def load_chain(chain: str | Path, n: int | None, route: Route | None = None) -> list[ChainStep]:
     """From text such as `denoise,zebra:20`. `n` serves the steps that have none."""
+    route = route or Route()
+    steps = routed(_parse(chain, n), route)
+    if route.refiner:
+        refiner = load_step(route.refiner, None if any(step.n != 0 for step in steps) else 0)
+        steps.append(replace(refiner, label=""))
+        if steps[-1].task.block.domains:
+            raise UsageError(f"{route.refiner} is not a refiner; use a file made by 'polcli train refiner'.")
+    for before, step in pairwise(steps):
+        if before.task.space.digest != step.task.space.digest:
+            raise PolcliError(
+                f"{before.task.name} and {step.task.name} use different autoencoders, so they share no embedding; "
+                "run them one after the other."
+            )
+    return steps
+
+
+def routed(steps: list[ChainStep], route: Route) -> list[ChainStep]:
+    """Tell the tasks that have domains where to go. Recycling is a second step, from the target to itself."""
+    given = {"--to": route.to is not None, "--from": route.source is not None, "--recycle": route.recycle}
+    if not any(step.task.block.domains for step in steps):
+        for option in filter(given.get, given):
+            names = " and ".join(step.label for step in steps)
+            raise UsageError(f"{option} is for a task with domains, such as species; leave it out for {names}.")
+    result = []
+    for step in steps:
+        if not (domains := step.task.block.domains):
+            result.append(step)
+            continue
+        if route.to is None:
+            raise UsageError(f"{step.label} has several domains; name the target with --to {' or '.join(domains)}.")
+        for domain in (route.to, route.source):
+            if domain not in (None, *domains):
+                raise PolcliError(f"{step.label} has no domain '{domain}'; use {', '.join(domains)}.")
+        result.append(replace(step, to=route.to, source=route.source))
+        if route.recycle:
+            result.append(replace(step, to=route.to, source=route.to, label=""))
+    return result
+
+
+def _parse(chain: str | Path, n: int | None) -> list[ChainStep]:
     if isinstance(chain, Path) or (chain.endswith(catalogue.SUFFIX) and Path(chain).is_file()):
         return [load_step(chain, n)]
     steps = []

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from polcli.model.architecture import PIXEL_CHANNELS, STRIDE
-from polcli.model.modules import Block, shared_autoencoder
+from polcli.model.modules import Autoencoder, Block
 from polcli.model.task import Task
 
 # In the embedding, where a level is 4/255: a quarter of a level, shared among the iterations.
@@ -31,9 +31,9 @@ def _exactly() -> Iterator[None]:
 class TorchEngine:
     def __init__(self, task: Task, device: str, half: bool = False) -> None:
         self.device = torch.device(device)
-        self.half = half  # turned off for good once it gives another picture
+        self.half = half and task.block.local  # turned off for good once it gives another picture
         self.tolerance = _HALF_TOLERANCE / task.n_max
-        self.autoencoder, self.block = shared_autoencoder(device), Block.of(task, device)
+        self.autoencoder, self.block = Autoencoder.of(task.space, device), Block.of(task, device)
 
     @_exactly()
     def encode(self, pixels: np.ndarray) -> Tensor:

@@ -11,10 +11,9 @@ import numpy as np
 
 from polcli.images.picture import full_scale, to_float
 from polcli.inference.engines import Embedding, Engine
+from polcli.inference.steps import ChainStep
 from polcli.inference.tiling import Box, tiles
-from polcli.model.architecture import PIXEL_CHANNELS, STRIDE
 from polcli.model.powers import power
-from polcli.model.task import Task
 
 _TILE_SIDE = 1536
 _SMALLEST_TILE = 64
@@ -94,7 +93,7 @@ class Stored(View):
 class Power(NamedTuple):
     """A block, and how often it is applied."""
 
-    task: Task
+    step: ChainStep
     engine: Engine
     n: int
 
@@ -106,10 +105,11 @@ def embed(view: View, boxes: Sequence[Box], engine: Engine, multiple: int) -> Em
     return engine.encode(np.pad(pixels, [(0, 0), (0, 0), *padding], "edge") if np.any(padding) else pixels)
 
 
-def hand_over(z: Embedding, before: Sequence[Power], task: Task) -> Embedding:
-    """Zero the working memory in place, unless `task` was trained on that of the step before."""
-    if before and task.after != before[-1].task.digest:
-        z[:, PIXEL_CHANNELS:] = 0
+def hand_over(z: Embedding, before: Sequence[Power], step: ChainStep) -> Embedding:
+    """In place: zero the working memory, unless the task was trained on that of the step before, and label it."""
+    if before and step.task.after != before[-1].step.task.digest:
+        z[:, step.task.block.embedding.pixel_channels :] = 0
+    step.enter(z)
     return z
 
 
@@ -118,15 +118,15 @@ class Iterated(View):
 
     def __init__(self, source: View, powers: Sequence[Power]) -> None:
         self.source, self.powers, self.whole = source, powers, source.whole
-        self.multiple = max(each.task.block.multiple for each in powers)
+        self.multiple = max(each.step.task.block.multiple for each in powers)
 
     def _needs(self, box: Box) -> list[Box]:
         """What each iteration must leave for the later ones, from the result back to the input."""
         padded = self.whole.grown(0, self.multiple)
         needs = [box.grown(0, self.multiple)]
-        for task, _, n in reversed(self.powers):
+        for step, _, n in reversed(self.powers):
             for _ in range(n):
-                needs.append(needs[-1].grown(task.block.reach, task.block.multiple).within(padded))
+                needs.append(needs[-1].grown(step.task.block.reach, step.task.block.multiple).within(padded))
         return [*needs[:-1], needs[-1].grown(0, self.multiple)]
 
     def needed(self, box: Box) -> Box:
@@ -137,20 +137,20 @@ class Iterated(View):
 
     def default_tile(self) -> int:
         """Never so small that it would be mostly margin."""
-        return max(_TILE_SIDE, 2 * sum(task.block.reach * n for task, _, n in self.powers))
+        return max(_TILE_SIDE, 2 * sum(step.task.block.reach * n for step, _, n in self.powers))
 
     def regions(self, boxes: Sequence[Box]) -> np.ndarray:
         needs = self._needs(boxes[0])
-        held = needs.pop()
+        held, stride = needs.pop(), self.powers[0].step.task.block.embedding.stride
         z = embed(self.source, [self.needed(box) for box in boxes], self.powers[0].engine, self.multiple)
 
         def f(z: Embedding) -> Embedding:
             nonlocal held
             outer, held = held, needs.pop()
-            return engine.step(z)[..., *held.slices(outer, STRIDE)]
+            return engine.step(z)[..., *held.slices(outer, stride)]
 
-        for index, (task, engine, n) in enumerate(self.powers):  # noqa: B007
-            z = power(f, hand_over(z, self.powers[:index], task), n)
+        for index, (step, engine, n) in enumerate(self.powers):  # noqa: B007
+            z = power(f, hand_over(z, self.powers[:index], step), n)
         return engine.decode(z)[..., *boxes[0].slices(held)]
 
 

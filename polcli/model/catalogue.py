@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from polcli.errors import PolcliError
 
-FORMAT = 1
+FORMAT = 2
 METADATA_KEY = "polcli"
 SUFFIX = ".safetensors"
 WEIGHTS = Path(str(files("polcli.weights")))
@@ -30,7 +30,11 @@ def read_header(path: Path) -> dict[str, Any]:
             raise PolcliError(
                 f"{path} has task format {header['format']}, and this polcli reads up to {FORMAT}; upgrade polcli."
             )
+        if header.get("kind") == "autoencoder":
+            raise PolcliError(f"{path} is an autoencoder, not a task; train a task on it with --autoencoder.")
         if not {"name", "aliases", "n_min", "n_max", "parameters", "size", "description"} <= header.keys():
+            raise not_a_task(path)
+        if not isinstance(header["block"], dict):
             raise not_a_task(path)
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise not_a_task(path) from error

@@ -1,7 +1,7 @@
 """The networks as torch modules, for training, GPUs and export."""
 
-from functools import cache
-from typing import Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -9,10 +9,20 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
-from polcli.model import architecture
-from polcli.model.architecture import CHANGE_SCALE, BlockSpec, Conv, DiscriminatorSpec, Network, convolutions
+from polcli.model.architecture import (
+    CHANGE_SCALE,
+    NORM_EPSILON,
+    AutoencoderSpec,
+    BlockSpec,
+    Conv,
+    DiscriminatorSpec,
+    Network,
+    convolutions,
+)
 from polcli.model.powers import powers
-from polcli.model.task import Task, Weights, autoencoder_weights
+from polcli.model.space import Space
+from polcli.model.task import Task
+from polcli.model.weights import Weights
 
 
 def arrays(module: nn.Module) -> Weights:
@@ -29,7 +39,21 @@ def pad_to_multiple(pixels: Tensor, multiple: int) -> Tensor:
     return F.pad(pixels, (0, -width % multiple, 0, -height % multiple), mode="replicate")
 
 
-class Layers(nn.Module):
+class _Elementwise:
+    """The operations that have no weights."""
+
+    def relu(self, x: Tensor, slope: float = 0) -> Tensor:
+        return F.leaky_relu(x, slope) if slope else F.relu(x)
+
+    def sigmoid(self, x: Tensor) -> Tensor:
+        return x.sigmoid()
+
+    def norm(self, x: Tensor, channels: int) -> Tensor:
+        centred = x - x.mean((2, 3), keepdim=True)  # torch's own refuses a single cell
+        return centred * (centred.square().mean((2, 3), keepdim=True) + NORM_EPSILON).rsqrt()
+
+
+class Layers(nn.Module, _Elementwise):
     """The weights of some networks of `architecture`, and the operations that they ask for."""
 
     def __init__(self, *networks: Network) -> None:
@@ -41,17 +65,13 @@ class Layers(nn.Module):
                 if not hasattr(parent, part):
                     parent.add_module(part, nn.Module())
                 parent = parent.get_submodule(part)
-            kind = nn.ConvTranspose2d if conv.transposed else nn.Conv2d
-            parent.add_module(leaf, kind(*conv[:5], groups=conv.groups))
+            if conv.transposed:
+                parent.add_module(leaf, nn.ConvTranspose2d(*conv[:5], conv.output_padding))
+            else:
+                parent.add_module(leaf, nn.Conv2d(*conv[:5], groups=conv.groups))
 
     def conv(self, name: str, conv: Conv, x: Tensor) -> Tensor:
         return self.get_submodule(name)(x)
-
-    def relu(self, x: Tensor, slope: float = 0) -> Tensor:
-        return F.leaky_relu(x, slope) if slope else F.relu(x)
-
-    def sigmoid(self, x: Tensor) -> Tensor:
-        return x.sigmoid()
 
     def frozen(self, weights: Weights, device: str) -> Self:
         load_arrays(self, weights)
@@ -59,39 +79,74 @@ class Layers(nn.Module):
 
 
 class Autoencoder(Layers):
-    def __init__(self) -> None:
-        super().__init__(architecture.encode, architecture.decode)
+    def __init__(self, spec: AutoencoderSpec) -> None:
+        super().__init__(spec.encode, spec.decode)
+        self.spec = spec
+
+    @staticmethod
+    def of(space: Space, device: str = "cpu") -> "Autoencoder":
+        with torch.random.fork_rng([]):  # loading must not change a seeded run
+            return Autoencoder(space.spec).frozen(space.weights, device)
 
     def encode(self, pixels: Tensor) -> Tensor:
-        """(B, 3, H, W) from 0 to 1, with even sides, to (B, 32, H/2, W/2)."""
-        return architecture.encode(self, pixels.contiguous(memory_format=torch.channels_last))
+        """(B, 3, H, W) from 0 to 1, with sides that divide by the stride, to an embedding."""
+        return self.spec.encode(self, pixels.contiguous(memory_format=torch.channels_last))
 
     def decode(self, z: Tensor) -> Tensor:
         """The inverse of `encode`. Nothing is clipped."""
-        return architecture.decode(self, z)
+        return self.spec.decode(self, z)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.decode(self.encode(pixels))
 
 
-@cache
-def shared_autoencoder(device: str = "cpu") -> Autoencoder:
-    with torch.random.fork_rng([]):  # whether it was cached must not change a seeded run
-        return Autoencoder().frozen(autoencoder_weights(), device)
+class Labels(NamedTuple):
+    """For each picture of a batch, the index of a domain."""
+
+    source: Tensor
+    target: Tensor
+
+
+@dataclass(frozen=True)
+class _Steered(_Elementwise):
+    """A block's operations, with each picture's target map added inside."""
+
+    block: "Block"
+    maps: Tensor
+
+    def conv(self, name: str, conv: Conv, x: Tensor) -> Tensor:
+        x, part = self.block.conv(name, conv, x), self.block.spec.steered.get(name)
+        return x + self.maps[:, part].to(x) if part else x
 
 
 class Block(Layers):
     def __init__(self, spec: BlockSpec) -> None:
         super().__init__(spec.residual)
         self.spec = spec
+        for name, (outputs, domains) in spec.label_shapes.items():
+            self.add_module(name, nn.Linear(domains, outputs, bias=False))
         with torch.no_grad():
-            for parameter in self.get_submodule("last").parameters():
-                parameter.mul_(0.1)  # near the identity, so that its powers start out stable
+            for name, parameter in self.named_parameters():
+                if name.split(".")[-2] in ("last", "target"):
+                    parameter.mul_(0.1)  # near the identity, so that its powers start out stable
 
     @staticmethod
     def of(task: Task, device: str = "cpu") -> "Block":
         return Block(task.block).frozen(task.block_weights, device)
 
-    def forward(self, z: Tensor, stride: float = 1) -> Tensor:
-        """f(z) for (B, 32, H, W). Training may take `stride` iterations' worth in one."""
-        return torch.add(z, self.spec.residual(self, z), alpha=self.spec.step_size * stride)
+    def _maps(self, layer: str, domains: Tensor) -> Tensor:
+        """A linear layer of a one-hot label is one of its columns."""
+        return self.get_parameter(f"{layer}.weight").T[domains, :, None, None]
+
+    def enter(self, z: Tensor, source: Tensor) -> Tensor:
+        """Add the source's label map."""
+        maps = self._maps("source", source)
+        return z + F.pad(maps, (0, 0, 0, 0, z.shape[1] - maps.shape[1], 0))
+
+    def forward(self, z: Tensor, stride: float = 1, target: Tensor | None = None) -> Tensor:
+        """f(z) for (B, C, H, W). Training may take `stride` iterations' worth in one."""
+        ops = self if target is None else _Steered(self, self._maps("target", target))
+        return torch.add(z, self.spec.residual(ops, z), alpha=self.spec.step_size * stride)
 
 
 class GainDiscriminator(Layers):
@@ -104,7 +159,7 @@ class GainDiscriminator(Layers):
         nn.init.constant_(self.get_parameter("head.bias"), 2.0)
 
     def forward(self, before: Tensor, after: Tensor) -> Tensor:
-        """Embeddings (B, 32, H, W) to the two estimates of each branch, (B, branches, 2)."""
+        """Embeddings (B, C, H, W) to the two estimates of each branch, (B, branches, 2)."""
         votes = self.spec.votes(self, torch.cat([after, torch.asinh((after - before) * CHANGE_SCALE)], 1))
         # Each place votes with a weight, which lets one sharp corner speak for a picture that is all sky.
         weights, values = votes.reshape(len(votes), self.spec.branches, 2, 2, -1).unbind(2)
@@ -117,25 +172,27 @@ class PatchDiscriminator(Layers):
         self.spec = spec
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """(B, 3, H, W) from 0 to 1 to logits (B, branches, h, w)."""
+        """(B, 3, H, W) from 0 to 1 to logits (B, branches × (1 + classes), h, w)."""
         return self.spec.votes(self, pixels * 4 - 2)
 
 
 class Generator(nn.Module):
-    """Dec(fⁿ(Enc(x))) as one module, which training can distribute."""
+    """fⁿ as one module, which training can distribute."""
 
-    def __init__(self, autoencoder: Autoencoder, block: Block) -> None:
+    def __init__(self, block: Block) -> None:
         super().__init__()
-        self.autoencoder = autoencoder
         self.block = block
 
-    def forward(self, z: Tensor, n: int, stride: float = 1, recompute: bool = False) -> list[Tensor]:
+    def forward(
+        self, z: Tensor, n: int, stride: float = 1, recompute: bool = False, labels: Labels | None = None
+    ) -> list[Tensor]:
         """The embeddings after 0 to n iterations, each `stride` times as long as the task's own.
 
         With `recompute`, activations are made again in the backward pass instead of being kept.
         """
 
         def f(z: Tensor) -> Tensor:
-            return checkpoint(self.block, z, stride, use_reentrant=False) if recompute else self.block(z, stride)
+            arguments = z, stride, labels and labels.target
+            return checkpoint(self.block, *arguments, use_reentrant=False) if recompute else self.block(*arguments)
 
-        return list(powers(f, z, n))
+        return list(powers(f, self.block.enter(z, labels.source) if labels else z, n))

@@ -1,38 +1,22 @@
 """A task, and the file that holds it. docs/formats.md describes the format."""
 
-import hashlib
-import json
-from dataclasses import asdict, dataclass, field
-from functools import cache, cached_property
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
-from polcli.atomic import writing
 from polcli.errors import PolcliError
 from polcli.model import catalogue
-from polcli.model.architecture import BlockSpec, DiscriminatorSpec, Network, convolutions
-
-Weights = dict[str, np.ndarray]
+from polcli.model.architecture import BlockSpec, DiscriminatorSpec
+from polcli.model.space import Space, shipped_space
+from polcli.model.weights import Weights, digest, fits, save_weights, shapes
 
 _PARTS = ("block", "discriminator", "critic")
 _PLAIN_FIELDS = ("name", "n_min", "n_max", "size", "aliases", "description", "after", "recipe")
-
-
-def digest(weights: Weights) -> str:
-    """A hash of weights as a file stores them. The file's own bytes vary with the order of its keys."""
-    sha = hashlib.sha256()
-    for name in sorted(weights):
-        sha.update(name.encode() + weights[name].astype("<f2").tobytes())
-    return sha.hexdigest()
-
-
-@cache
-def autoencoder_weights() -> Weights:
-    return load_file(catalogue.AUTOENCODER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,66 +36,73 @@ class Task:
     after: str | None = None  # the digest of the block whose embeddings this one was trained on
     recipe: dict[str, Any] = field(default_factory=dict)
     critic_weights: Weights = field(default_factory=dict)
+    space: Space = field(default_factory=shipped_space)
 
     @cached_property
     def digest(self) -> str:
         return digest(self.block_weights)
 
+    def source_map(self, domain: str) -> np.ndarray:
+        """What is added to the embedding's last channels before the first iteration."""
+        return self.block_weights["source.weight"][:, self.block.domains.index(domain)]
+
+    def towards(self, domain: str | None) -> "Task":
+        """A plain block that turns pictures into `domain`: a label map is constant, so it is a change of biases."""
+        if domain is None:
+            return self
+        label = self.block_weights["target.weight"][:, self.block.domains.index(domain)]
+        weights = {name: self.block_weights[name] for name in shapes(self.block.residual)}
+        weights |= {f"{name}.bias": weights[f"{name}.bias"] + label[part] for name, part in self.block.steered.items()}
+        return replace(self, block=replace(self.block, domains=()), block_weights=weights)
+
     def save(self, path: Path) -> None:
-        """Raises FloatingPointError, and writes nothing, if a weight is not finite in half precision."""
         header = {
-            "format": catalogue.FORMAT,
-            "autoencoder": digest(autoencoder_weights()),
+            "autoencoder": self.space.digest,
             "block": asdict(self.block),
             "discriminator": asdict(self.discriminator),
             "parameters": sum(weight.size for weight in self.block_weights.values()),
             **{key: getattr(self, key) for key in _PLAIN_FIELDS},
         }
-        named = {f"{part}.{key}": value for part in _PARTS for key, value in getattr(self, f"{part}_weights").items()}
-        if not all(np.abs(weight).max() <= np.finfo(np.float16).max for weight in named.values()):
-            raise FloatingPointError
-        halved = {key: weight.astype(np.float16, order="C") for key, weight in named.items()}
-        with writing(path) as file:
-            file.write(save(halved, {catalogue.METADATA_KEY: json.dumps(header, sort_keys=True)}))
+        parts = {part: getattr(self, f"{part}_weights") for part in _PARTS}
+        parts["autoencoder"] = self.space.weights if self.block.autoencoder else {}
+        save_weights(path, {f"{part}.{key}": each[key] for part, each in parts.items() for key in each}, header)
 
     @staticmethod
     def load(name: str | Path) -> "Task":
         """Load a shipped task by name, or a task file."""
         path = catalogue.find_task(name)
         header = catalogue.read_header(path)
-        if header.get("autoencoder") != digest(autoencoder_weights()):
-            raise PolcliError(f"{path} was trained for another autoencoder than this polcli's; train it again here.")
         try:
-            parts: dict[str, Weights] = {f"{part}_weights": {} for part in _PARTS}
+            parts: dict[str, Weights] = {part: {} for part in (*_PARTS, "autoencoder")}
             for key, weight in load_file(path).items():
                 part, _, rest = key.partition(".")
-                parts[f"{part}_weights"][rest] = weight.astype(np.float32)
+                parts[part][rest] = weight.astype(np.float32)
             task = Task(
                 block=BlockSpec(**_tuples(header["block"])),
                 discriminator=DiscriminatorSpec(**_tuples(header["discriminator"])),
-                **_tuples({key: header[key] for key in _PLAIN_FIELDS} | parts),
+                space=Space(parts["autoencoder"]) if parts["autoencoder"] else shipped_space(),
+                **_tuples({key: header[key] for key in _PLAIN_FIELDS} | {f"{p}_weights": parts[p] for p in _PARTS}),
             )
-            if _fits(task.block_weights, task.block.residual) and _fits(
-                task.discriminator_weights, task.discriminator.votes
-            ):
+            if header["autoencoder"] != task.space.digest and not parts["autoencoder"]:
+                raise PolcliError(
+                    f"{path} was trained for another autoencoder than this polcli's; train it again here."
+                )
+            if task._is_sound():
                 return task
-        except (
-            SafetensorError,
-            ArithmeticError,
-            AttributeError,
-            LookupError,
-            TypeError,
-            ValueError,
-        ) as error:
+        except (SafetensorError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise catalogue.not_a_task(path) from error
         raise catalogue.not_a_task(path)
 
-
-def _fits(weights: Weights, network: Network) -> bool:
-    wanted: dict[str, tuple[int, ...]] = {}
-    for name, conv in convolutions(network).items():
-        wanted |= {f"{name}.weight": conv.weight_shape, f"{name}.bias": (conv.outputs,)}
-    return wanted == {name: weight.shape for name, weight in weights.items() if np.isfinite(weight).all()}
+    def _is_sound(self) -> bool:
+        block = self.block
+        labels = {f"{name}.weight": shape for name, shape in block.label_shapes.items()}
+        return (
+            self.space.spec == block.embedding
+            and self.space.is_sound
+            and self.discriminator.classes == len(block.domains)
+            and fits(self.block_weights, shapes(block.residual) | labels)
+            and fits(self.discriminator_weights, shapes(self.discriminator.votes))
+        )
 
 
 def _tuples(fields: dict[str, Any]) -> dict[str, Any]:

@@ -82,6 +82,13 @@ def motion(picture: np.ndarray, length: float, rng: Generator) -> np.ndarray:
     return _filter(picture, (length / 2 + 0.5 - abs(turned.real)).clip(0, 1) * (1 - abs(turned.imag)).clip(0))
 
 
+def pixelate(picture: np.ndarray, factor: float, rng: Generator) -> np.ndarray:
+    """Shrink, and enlarge again by nearest neighbour."""
+    height, width = picture.shape[:2]
+    small = cv2.resize(picture, (math.ceil(width / factor), math.ceil(height / factor)), interpolation=cv2.INTER_AREA)
+    return cv2.resize(small, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
 def zoom(picture: np.ndarray, factor: float, rng: Generator) -> np.ndarray:
     """Enlarge the middle: at full size, a camera's picture is softer than a published one."""
     height, width = picture.shape[:2]
@@ -121,6 +128,7 @@ KINDS = {
     "blur": Kind(blur, (0.5, 3), (0, 32)),
     "defocus": Kind(defocus, (1, 4), (0, 32)),
     "motion": Kind(motion, (2, 9), (0, 64)),
+    "pixelate": Kind(pixelate, (8, 8), (1, 64)),
     "clean": Kind(dim, (1, 1), (1, 1)),
     "zoom": Kind(zoom, (1, 3), (1, 16), scene=True),
     "dim": Kind(dim, (0.3, 1), (0, 1), scene=True),

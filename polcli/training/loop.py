@@ -117,16 +117,16 @@ class Run:
         self.folder.save_sheet(self.history.step, validation.sheet)
         if validation.loss is not None and validation.loss < self.history.best:
             self.history.best = validation.loss
-            self._save_tasks()
+            self._save_products()
         return {f"val_{name}": value for name, value in validation.figures.items()}
 
-    def _save_tasks(self) -> None:
-        for suffix, task in self.objective.tasks(self.output.stem).items():
-            task.save(self.output.with_stem(self.output.stem + suffix))
+    def _save_products(self) -> None:
+        for suffix, product in self.objective.products(self.output.stem).items():
+            product.save(self.output.with_stem(self.output.stem + suffix))
 
     def _save(self) -> None:
         if self.history.best == math.inf:
-            self._save_tasks()
+            self._save_products()
         self.folder.save_state(
             {
                 "recipe": asdict(self.objective.recipe),

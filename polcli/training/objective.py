@@ -1,8 +1,9 @@
 """What the loop asks of an objective, and the parts that objectives share."""
 
-import copy
+import math
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,22 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from polcli.model.architecture import BlockSpec
-from polcli.model.modules import (
-    Block,
-    GainDiscriminator,
-    Generator,
-    PatchDiscriminator,
-    arrays,
-    load_arrays,
-    shared_autoencoder,
-)
-from polcli.model.powers import power
+from polcli.model.space import Space
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position
-from polcli.training.soap import Soap
 
 
 @dataclass(frozen=True)
@@ -35,36 +25,12 @@ class Validation:
     loss: float | None = None  # if given, the task file keeps the weights for which it was lowest
 
 
-class Learner(nn.Module):
-    """A block in training, with the running average of its weights that users get."""
-
-    def __init__(self, recipe: Recipe, init: Task | None) -> None:
-        super().__init__()
-        self.block = Block(block_spec(recipe))
-        if init:
-            load_arrays(self.block, init.block_weights)
-        self.averaged = copy.deepcopy(self.block).requires_grad_(False)
-
-    @torch.no_grad()
-    def update_average(self, at: Position) -> None:
-        decay = min(at.recipe.average, at.step / (at.step + 10))
-        for average, weight in zip(self.averaged.parameters(), self.block.parameters(), strict=True):
-            average.lerp_(weight, 1 - decay)
-
-
-def block_spec(recipe: Recipe) -> BlockSpec:
-    return BlockSpec(recipe.widths, recipe.units_down, recipe.units_up, recipe.gated, recipe.step_size)
-
-
 class Objective(ABC):
     """A subclass registers all that it learns in `modules` and `optimisers`, which makes it resumable."""
 
-    def __init__(self, recipe: Recipe, team: Team, after: Task | None) -> None:
+    def __init__(self, recipe: Recipe, team: Team) -> None:
         self.recipe = recipe
         self.team = team
-        self.after = after
-        self.after_block = after and Block.of(after, team.device)
-        self.autoencoder = shared_autoencoder(team.device)
         self.modules = nn.ModuleDict()
         self.optimisers: dict[str, torch.optim.Optimizer] = {}
 
@@ -79,7 +45,7 @@ class Objective(ABC):
     def validate(self) -> Validation: ...
 
     @abstractmethod
-    def tasks(self, name: str) -> dict[str, Task]:
+    def products(self, name: str) -> Mapping[str, Task | Space]:
         """What the run has made so far, by the suffix that its file name gets."""
 
     def state_dict(self) -> dict[str, Any]:
@@ -99,24 +65,10 @@ class Objective(ABC):
         """`module`, with its gradients averaged over the team."""
         return DistributedDataParallel(module, broadcast_buffers=False) if self.team.size > 1 else module
 
-    def add_learner(self, name: str, init: Task | None) -> tuple[Learner, nn.Module]:
-        """A new block with its optimiser, and the generator through which to train it."""
-        learner = Learner(self.recipe, init)
-        self.register(name, learner)
-        betas = (self.recipe.momentum, 0.99)
-        self.optimisers[name] = Soap(learner.block.parameters(), self.recipe.learning_rate, betas)
-        return learner, self.share(Generator(self.autoencoder, learner.block))
-
     def mixed_precision(self) -> torch.autocast:
-        """bfloat16 on CUDA. Embeddings stay float32, because each iteration adds to them."""
-        return torch.autocast("cuda", torch.bfloat16, enabled=self.team.device.startswith("cuda"))
-
-    def encode(self, pixels: Tensor, at: Position) -> Tensor:
-        """Fresh embeddings or, with `--after`, what that task makes of them at a random n."""
-        z = self.autoencoder.encode(pixels)
-        if self.after and self.after_block:
-            z = power(self.after_block, z, int(at.shared_rng().integers(self.after.n_max + 1, size=4)[3]))
-        return z
+        """bfloat16 on CUDA, and on the CPU if asked. Embeddings stay float32, because each iteration adds to them."""
+        cuda = self.team.device.startswith("cuda")
+        return torch.autocast("cuda" if cuda else "cpu", torch.bfloat16, enabled=cuda or self.recipe.bfloat16)
 
     def descend(self, loss: Tensor, rate: float, *names: str) -> float:
         """One step of the named optimisers. Raises FloatingPointError before bad gradients reach a weight."""
@@ -126,31 +78,11 @@ class Objective(ABC):
         loss.backward()
         for optimiser in optimisers:
             (group,) = optimiser.param_groups
-            if not nn.utils.clip_grad_norm_(group["params"], 1.0).isfinite():
+            if not nn.utils.clip_grad_norm_(group["params"], math.inf if self.recipe.is_paper else 1.0).isfinite():
                 raise FloatingPointError
             group["lr"] = rate
             optimiser.step()
         return loss.item()
-
-    def task(
-        self, name: str, learner: Learner, discriminator: GainDiscriminator | PatchDiscriminator, **more: Any
-    ) -> Task:
-        recipe = self.recipe
-        task = Task(
-            name=name,
-            block=learner.averaged.spec,
-            block_weights=arrays(learner.averaged),
-            discriminator=discriminator.spec,
-            discriminator_weights=arrays(discriminator),
-            n_min=recipe.n_min,
-            n_max=recipe.n_max,
-            size=recipe.size,
-            aliases=recipe.aliases,
-            description=recipe.description,
-            after=self.after.digest if self.after else None,
-            recipe=asdict(recipe),
-        )
-        return replace(task, **more)
 
 
 def to_picture(pixels: Tensor) -> np.ndarray:

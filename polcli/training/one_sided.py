@@ -8,18 +8,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from polcli.metrics.backbones import Backbone
-from polcli.model.modules import arrays, load_arrays
+from polcli.model.modules import arrays
 from polcli.model.task import Task
 from polcli.team import Team
-from polcli.training.critic import Critic, adversarial_loss
+from polcli.training.adversarial import frozen, range_loss
+from polcli.training.blocks import Basis
+from polcli.training.critic import adversarial_loss
 from polcli.training.datasets import to_batch
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position
 from polcli.training.subject import find_subjects
-from polcli.training.unpaired import Domains, Unpaired, frozen
+from polcli.training.unpaired import Domains, Unpaired
 
-_RANGE_WEIGHT = 10
 _GATE_WEIGHT = 4
 _TONE_SHARE = 0.25
 _BACKGROUND_ATTENTION = 0.05  # how much the critic looks beside the subject
@@ -29,21 +29,10 @@ _OCCASIONALLY = 4  # steps between the terms that need not be in every one
 class OneSided(Unpaired):
     """With `subject` in the recipe, masks tell the critic where to look and the block where to act."""
 
-    def __init__(self, recipe: Recipe, team: Team, domains: Domains, init: Task | None, after: Task | None) -> None:
-        super().__init__(recipe, team, domains, init, after)
-        self.early_stages = Backbone(recipe.backbone, features_only=True, out_indices=(1, 2, 3))
-        self.early_stages.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        samples = [domains.target.middle(index, self.crop) for index in range(min(16, len(domains.target)))]
-        stages = [self.early_stages(to_batch([sample], team.device)) for sample in samples]
-        self.critic = Critic([torch.cat(each) for each in zip(*stages, strict=True)], recipe.branches)
-        if (
-            init
-            and init.critic_weights
-            and all(init.recipe[key] == getattr(recipe, key) for key in ("backbone", "branches"))
-        ):
-            load_arrays(self.critic, init.critic_weights)
-        self.add_critic("critic", self.critic)
-        self.discriminator = self.add_discriminator("discriminator", init)
+    def __init__(self, recipe: Recipe, team: Team, domains: Domains, basis: Basis) -> None:
+        super().__init__(recipe, team, domains, basis)
+        self.stages, self.critic = self.add_critic(domains.target)
+        self.discriminator = self.add_discriminator("discriminator", basis.init)
         self.shared_critic, self.judge = self.share(self.critic), self.share(self.discriminator)
         self.masks: list[Tensor] = []
 
@@ -72,62 +61,63 @@ class OneSided(Unpaired):
             yield logits
 
     def step(self, at: Position) -> dict[str, float]:
-        recipe, domains, decode = self.recipe, self.domains, self.autoencoder.decode
-        wanted = [
-            (domains.source, recipe.batch),
-            (domains.target, recipe.batch),
-            (domains.source, recipe.batch),
-        ]
+        recipe, domains = self.recipe, self.domains
+        wanted = [(each, recipe.batch) for each in (domains.source, domains.target, domains.source)]
         crops = self.draw(at, *wanted, (domains.neutral or domains.target, 1))
         (source, subject), (real, real_subject), practice, (neutral, _) = map(_with_mask, crops)
+        attention, real_attention = (_attention(self.shifted(each, at)) for each in (subject, real_subject))
 
+        z = self.encode(source, at)
         with self._watching_gate() as gates:
-            path = self.run(self.generator, self.encode(source, at), at)
-        source, fake = decode(path[0]), decode(path[-1])
-        fake_features = self.early_stages(fake)
-        attention, real_attention = _attention(subject), _attention(real_subject)
-        adversarial = adversarial_loss(frozen(self.critic, fake_features), True, attention)
+            source, fake = self.autoencoder.decode(z), self.run(self.generator, z, at)
+        with self.mixed_precision():
+            fake_features = self.stages(self.shifted(fake, at))
+            adversarial = adversarial_loss(frozen(self.critic, fake_features), True, attention)
         change = (fake - source).abs()
-        background = 1 - subject
-        loss = (
-            adversarial
-            + (change * (recipe.change_weight + recipe.background_weight * background)).mean()
-            + _RANGE_WEIGHT * (fake - fake.clamp(0, 1).detach()).abs().mean()
-        )
+        loss = adversarial + (change * (recipe.change_weight + recipe.background_weight * (1 - subject))).mean()
+        loss = loss + range_loss(fake) + self.grid_loss(fake - source)
         losses = {"adversarial": adversarial.item(), "change": change.mean().item() * 255}
-
         if gates and recipe.subject:
             located = _gate_loss(gates, subject) + self._practise_locating(*practice, neutral, at)
             loss = loss + _GATE_WEIGHT * located
             losses["gate"] = located.item() / 2
         if recipe.transplant_weight:
-            # ‖G(b + (a − G(a))) − b‖₁: what was taken out of a source picture damages a target one, making a pair
-            damaged = (real + (source - fake).detach()).clamp(0, 1)
-            restored = decode(self.run(self.generator, self.autoencoder.encode(damaged), at)[-1])
-            loss = loss + recipe.transplant_weight * F.l1_loss(restored, real)
-            # Any change that is always made would pass that test, so tone and colour are held where they were.
-            loss = loss + recipe.transplant_weight * _TONE_SHARE * F.avg_pool2d(fake - source, 8).abs().mean()
-        if at.step % _OCCASIONALLY == 0:
+            loss = loss + recipe.transplant_weight * self._transplant_loss(source, fake, real, at)
+        if at.step % _OCCASIONALLY == 0 and recipe.identity_weight:
             # ‖G(x) − x‖₁ where x needs no change
             kept = neutral if at.step // _OCCASIONALLY % 2 else real[:1]
-            result = decode(self.run(self.generator, self.autoencoder.encode(kept), at)[-1])
+            result = self.run(self.generator, self.autoencoder.encode(kept), at)
             loss = loss + recipe.identity_weight * F.l1_loss(result, kept)
         self.descend(loss, recipe.learning_rate * at.rate(), "block")
         self.learner.update_average(at)
 
-        both = [torch.cat([a.detach(), b]) for a, b in zip(fake_features, self.early_stages(real), strict=True)]
-        on_fake, on_real = zip(*(logits.chunk(2) for logits in self.shared_critic(both)), strict=True)
-        critic = adversarial_loss(list(on_fake), False, attention)
-        critic = critic + adversarial_loss(list(on_real), True, real_attention)
+        with self.mixed_precision():
+            others = self.stages(self.shifted(torch.cat([real, source]) if recipe.source_weight else real, at))
+            verdicts = self.shared_critic(
+                [torch.cat([a.detach(), b]) for a, b in zip(fake_features, others, strict=True)]
+            )
+        on_fake, on_real, *on_source = zip(*(logits.split(recipe.batch) for logits in verdicts), strict=True)
+        critic = adversarial_loss(on_fake, False, attention) + adversarial_loss(on_real, True, real_attention)
+        critic = critic + recipe.source_weight * sum(adversarial_loss(each, False, attention) for each in on_source)
         losses["critic"] = self.descend(critic, recipe.critic_rate * at.rate(), "critic")
 
-        # Auto-n must work without the backbone, so a small discriminator learns the target from the source.
-        # Finished results count as targets: taught to reject them, it would find n = 0 the most real.
-        on_source, on_result, on_target = self.judge(torch.cat([source, fake.clamp(0, 1), real]).detach()).chunk(3)
-        judged = 2 * adversarial_loss([on_source], False, attention) + adversarial_loss([on_result], True, attention)
-        judged = judged + adversarial_loss([on_target], True, real_attention)
-        losses["discriminator"] = self.descend(judged, recipe.critic_rate * at.rate(), "discriminator")
+        if at.step % _OCCASIONALLY == 1:
+            # Auto-n must work without the backbone, so a small discriminator learns the target from the source.
+            # Finished results count as targets: taught to reject them, it would find n = 0 the most real.
+            with self.mixed_precision():
+                votes = self.judge(self.shifted(torch.cat([source, fake.clamp(0, 1), real]).detach(), at))
+            on_input, on_result, on_target = votes.float().chunk(3)
+            judged = 2 * adversarial_loss([on_input], False, attention) + adversarial_loss([on_result], True, attention)
+            judged = judged + adversarial_loss([on_target], True, real_attention)
+            losses["discriminator"] = self.descend(judged, recipe.critic_rate * at.rate(), "discriminator")
         return losses
+
+    def _transplant_loss(self, source: Tensor, fake: Tensor, real: Tensor, at: Position) -> Tensor:
+        """‖G(b + (a − G(a))) − b‖₁: what was taken out of a source picture damages a target one, making a pair."""
+        damaged = (real + (source - fake).detach()).clamp(0, 1)
+        restored = self.run(self.generator, self.autoencoder.encode(damaged), at)
+        # Any change that is always made would pass that test, so tone and colour are held where they were.
+        return F.l1_loss(restored, real) + _TONE_SHARE * F.avg_pool2d(fake - source, 8).abs().mean()
 
     def _practise_locating(self, pixels: Tensor, subject: Tensor, neutral: Tensor, at: Position) -> Tensor:
         """One iteration on more pictures. They are recoloured, so that the gate goes by shape and not by hue."""
@@ -142,7 +132,7 @@ class OneSided(Unpaired):
             self.generator(self.autoencoder.encode(pixels), 1)
         return _gate_loss(gates, subject)
 
-    def tasks(self, name: str) -> dict[str, Task]:
+    def products(self, name: str) -> dict[str, Task]:
         return {"": self.task(name, self.learner, self.discriminator, critic_weights=arrays(self.critic))}
 
 
@@ -158,4 +148,4 @@ def _attention(subject: Tensor) -> Tensor:
 
 def _gate_loss(gates: list[Tensor], subject: Tensor) -> Tensor:
     logits = torch.stack(gates).float()
-    return F.binary_cross_entropy_with_logits(logits, F.avg_pool2d(subject, 2).expand_as(logits))
+    return F.binary_cross_entropy_with_logits(logits, F.adaptive_avg_pool2d(subject, logits.shape[3]).expand_as(logits))

@@ -12,9 +12,10 @@ from polcli.model.modules import GainDiscriminator, load_arrays
 from polcli.model.powers import power, powers
 from polcli.model.task import Task
 from polcli.team import Team
+from polcli.training.blocks import Basis, BlockObjective
 from polcli.training.datasets import Pictures, to_batch
 from polcli.training.degradations import Degradation
-from polcli.training.objective import Objective, Validation, to_picture
+from polcli.training.objective import Validation, to_picture
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position
 from polcli.training.soap import Soap
@@ -30,23 +31,15 @@ def rmse(output: Tensor, target: Tensor) -> Tensor:
     return ((output - target).square().mean((1, 2, 3)) + 1e-6).sqrt()
 
 
-class Paired(Objective):
+class Paired(BlockObjective):
     """The block learns first. In the last part of the budget it is frozen, and its discriminator finishes."""
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        team: Team,
-        train: Pictures,
-        val: Pictures,
-        init: Task | None,
-        after: Task | None,
-    ) -> None:
-        super().__init__(recipe, team, after)
-        self.train, self.val = train, val
+    def __init__(self, recipe: Recipe, team: Team, train: Pictures, val: Pictures, basis: Basis) -> None:
+        super().__init__(recipe, team, basis)
+        self.train, self.val, init = train, val, basis.init
         self.degradation = Degradation(recipe.degrade) if recipe.degrade else None
-        self.learner, self.generator = self.add_learner("block", init)
-        spec = DiscriminatorSpec("gain", (32, 64, 128), recipe.branches, recipe.threshold)
+        channels = basis.space.spec.channels
+        spec = DiscriminatorSpec("gain", recipe.discriminator_widths, recipe.branches, recipe.threshold, channels)
         self.discriminator = GainDiscriminator(spec)
         if init and replace(init.discriminator, threshold=spec.threshold) == spec:
             load_arrays(self.discriminator, init.discriminator_weights)
@@ -127,5 +120,5 @@ class Paired(Objective):
         mean = np.mean(psnr, 0)
         return Validation({"input_psnr": float(mean[0]), "psnr": float(mean[-1])}, sheet)
 
-    def tasks(self, name: str) -> dict[str, Task]:
+    def products(self, name: str) -> dict[str, Task]:
         return {"": self.task(name, self.learner, self.discriminator)}

@@ -20,7 +20,8 @@ _RECIPES = Path(str(files("polcli.training") / "recipes"))
 
 @dataclass(frozen=True)
 class Recipe:
-    objective: Literal["paired", "unpaired"] = "paired"
+    objective: Literal["paired", "unpaired", "multi", "autoencoder", "refiner"] = "paired"
+    preset: Literal["compact", "paper"] = "compact"
     description: str = ""
     aliases: tuple[str, ...] = ()
     seed: int = 0
@@ -33,11 +34,13 @@ class Recipe:
     units_up: tuple[int, ...] = (2,)
     gated: bool = False
     step_size: float = 1.0
+    blocks: int = 1
     branches: int = 4
 
     n_min: int = 3
     n_max: int = 4
     progressive: float = 0.1
+    growth_steps: int = 0
     coarse: tuple[tuple[float, float], ...] = ()
 
     size: int = 0
@@ -47,6 +50,7 @@ class Recipe:
     momentum: float = 0.95
     plateau: float = 0.0
     average: float = 0.995
+    bfloat16: bool = False
 
     degrade: tuple[str, ...] = ()
     early_weight: float = 0.1
@@ -56,13 +60,19 @@ class Recipe:
 
     method: Literal["cycle", "one-sided"] = "one-sided"
     backbone: str = "resnet18.a1_in1k"
+    stages: tuple[int, ...] = (1, 2, 3)
     subject: str = ""
     critic_rate: float = 1e-3
     change_weight: float = 1.5
     background_weight: float = 20.0
     transplant_weight: float = 0.0
+    source_weight: float = 0.0
+    grid_weight: float = 0.0
+    shifted: bool = False
     identity_weight: float = 5.0
     cycle_weight: float = 10.0
+    class_weight: float = 1.0
+    recycle_from: float = 0.5
 
     def __post_init__(self) -> None:
         for name, (least, most) in _RANGES.items():
@@ -73,12 +83,23 @@ class Recipe:
             raise PolcliError("The budget is not positive; give steps or minutes above 0.")
         if self.n_min > self.n_max:
             raise PolcliError(f"n_min ({self.n_min}) is above n_max ({self.n_max}); lower it.")
-        if not len(self.widths) - 1 == len(self.units_down) == len(self.units_up):
+        if self.objective != "autoencoder" and not len(self.widths) - 1 == len(self.units_down) == len(self.units_up):
             raise PolcliError("units_down and units_up do not fit widths; give one for each width but the first.")
-        if 32 % self.branches:
+        if not (self.widths and self.stages):
+            raise PolcliError("widths or stages is empty; give at least one number in each.")
+        if (narrowest := self.discriminator_widths[0]) % self.branches:
             raise PolcliError(
-                f"{self.branches} branches do not divide the discriminator's channels; use 1, 2, 4, 8, 16 or 32."
+                f"{self.branches} branches do not divide the discriminator's {narrowest} channels; "
+                f"use a power of two up to {narrowest}."
             )
+
+    @property
+    def is_paper(self) -> bool:
+        return self.preset == "paper"
+
+    @property
+    def discriminator_widths(self) -> tuple[int, ...]:
+        return (64, 128, 256, 512) if self.is_paper and self.objective in ("unpaired", "multi") else (32, 64, 128)
 
     def progress(self, step: int, seconds: float) -> float:
         """The share of the budget spent. With both steps and minutes, the first to run out counts."""
@@ -104,12 +125,13 @@ class Recipe:
 
 BUDGET = {"steps", "minutes"}
 _RANGES = {
-    **dict.fromkeys(["n_min", "n_max", "validations", "branches"], (1, 1000)),
-    **dict.fromkeys(["progressive", "overshoot", "discriminator_share"], (0, 1)),
+    **dict.fromkeys(["n_min", "n_max", "validations", "blocks", "branches"], (1, 1000)),
+    **dict.fromkeys(["progressive", "overshoot", "discriminator_share", "recycle_from"], (0, 1)),
     **dict.fromkeys(["momentum", "plateau", "average"], (0, 0.99999)),
     **dict.fromkeys(["units_down", "units_up"], (0, 16)),
     **dict.fromkeys(["widths", "batch"], (1, 4096)),
-    **dict.fromkeys(["learning_rate", "critic_rate", "step_size"], (0, math.inf)),
+    **dict.fromkeys(["learning_rate", "critic_rate", "step_size", "growth_steps"], (0, math.inf)),
+    "stages": (0, 4),
     "seed": (0, 2**32 - 1),
     "size": (0, 8192),
     "crop": (16, 8192),

@@ -35,8 +35,11 @@ class Position:
     def iterations(self) -> int:
         """One more composition at a time up to N, then a random n from n_min to N."""
         recipe = self.recipe
-        if self.progress < recipe.progressive:
-            return math.floor(1 + recipe.n_max * self.progress / recipe.progressive)
+        # With `growth_steps`, n grows at that pace, or faster if the budget is too small for it.
+        grown = recipe.n_max * self.progress / recipe.progressive if recipe.progressive else math.inf
+        grown = max(grown, self.step / (recipe.growth_steps or math.inf))
+        if grown < recipe.n_max:
+            return math.floor(1 + grown)
         return int(self.shared_rng().integers(recipe.n_min, recipe.n_max + 1))
 
     def strides(self) -> tuple[int, float]:

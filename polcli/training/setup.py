@@ -1,9 +1,8 @@
 """From what the user asked for to a run that is ready to train. All checks happen before anything is written."""
 
-import dataclasses
 import hashlib
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,36 +11,18 @@ import torch
 from polcli.atomic import check_writable
 from polcli.errors import PolcliError, UsageError
 from polcli.model import catalogue
+from polcli.model.space import Space, shipped_space
 from polcli.model.task import Task
 from polcli.team import Team
-from polcli.training.datasets import Item, Pictures, hold_back, pairs, singles
-from polcli.training.degradations import Degradation
+from polcli.training.blocks import Basis
+from polcli.training.datasets import Item
+from polcli.training.inputs import Inputs, build
 from polcli.training.loop import History, Run
-from polcli.training.objective import Objective, block_spec
-from polcli.training.paired import Paired
 from polcli.training.recipe import BUDGET, Recipe, read_settings
 from polcli.training.records import RunFolder
 
-_HELD_BACK = {"paired": 16, "unpaired": 64}
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """The folders and tasks that a run reads. Unlike the recipe, they never enter the task file."""
-
-    clean: str | None = None
-    source: str | None = None
-    target: str | None = None
-    neutral: str | None = None
-    val: str | None = None
-    init: str | None = None
-    after: str | None = None
-
-    @staticmethod
-    def given(**names: str | None) -> "Inputs":
-        """With paths made absolute, so that a run resumes from any folder. Shipped names stay names."""
-        shipped = {key for key in ("init", "after") if names.get(key) and not Path(names[key] or "").suffix}
-        return Inputs(**{k: v if k in shipped else str(Path(v).absolute()) for k, v in names.items() if v})
+_EXPANSION = 4  # the paper's K
+_BLOCK_SETTINGS = ("widths", "units_down", "units_up", "gated", "step_size", "blocks")
 
 
 def prepare(
@@ -70,10 +51,9 @@ def prepare(
     state = folder.load_state() if resume else None
     if state:
         recipe, inputs = _resumed(state, asked, inputs)
-        init = None
-    else:
-        init = Task.load(inputs.init) if inputs.init else None
-        recipe = _fresh(asked, inputs, init)
+    basis = _basis(objective, inputs, state)
+    if not state:
+        recipe = _fresh(asked, inputs, basis)
         taken = [output, folder.state_file]
         if objective == "unpaired" and recipe.method == "cycle":
             taken.append(output.with_stem(output.stem + ".reverse"))
@@ -83,8 +63,7 @@ def prepare(
 
     torch.manual_seed(recipe.seed)
     torch.set_flush_denormal(True)  # the averages of units that never fire decay into them, and CPUs crawl
-    after = Task.load(inputs.after) if inputs.after else None
-    built, items = _build(recipe, inputs, team, init, after)
+    built, items = build(recipe, inputs, team, basis)
     run = Run(built, output, {**asdict(inputs), "fingerprint": _fingerprint(items)})
     if state:
         if state["inputs"]["fingerprint"] != run.inputs["fingerprint"]:
@@ -100,21 +79,52 @@ def prepare(
     return run
 
 
-def _fresh(asked: dict[str, Any], inputs: Inputs, init: Task | None) -> Recipe:
-    """Later layers win: the objective's defaults, the task to fine-tune, the recipe file, the flags."""
-    objective = asked["objective"]
+def _basis(objective: str, inputs: Inputs, state: dict[str, Any] | None) -> Basis:
+    if objective == "autoencoder":
+        return Basis(Space.load(Path(inputs.init)) if inputs.init and not state else shipped_space())
+    init = Task.load(inputs.init) if inputs.init and not state else None
+    after = Task.load(inputs.after) if inputs.after else None
+    if state:
+        learned = state["objective"].get("autoencoder")
+        space = Space({name: each.numpy() for name, each in learned.items()}) if learned else shipped_space()
+    elif inputs.autoencoder:
+        space = Space.load(Path(inputs.autoencoder))
+    else:
+        space = next((task.space for task in (init, after) if task), shipped_space())
+    for option, task in {"--init": init, "--after": after}.items():
+        if task and task.space.digest != space.digest:
+            raise PolcliError(f"{task.name} uses another autoencoder than this run; drop {option} or use the same.")
+        if task and task.block.domains and (option, objective) != ("--init", "multi"):
+            raise UsageError(f"{task.name} has domains, so only 'train multi --init' can build on it; drop {option}.")
+    return Basis(space, init, after, tuple(name for name, _ in inputs.domains))
+
+
+def _fresh(asked: dict[str, Any], inputs: Inputs, basis: Basis) -> Recipe:
+    """Later layers win: the objective's defaults, the preset, the task to fine-tune, the recipe file, the flags."""
+    objective, init, embedding = asked["objective"], basis.init, basis.space.spec
     recipe = Recipe()
-    if objective == "unpaired":
-        own_scale = asked.get("size", init.size if init else None) == 0
-        recipe = recipe.updated(read_settings("unpaired-restoration" if own_scale else "unpaired"))
+    if objective == "unpaired" and asked.get("size", init.size if init else None) == 0:
+        recipe = recipe.updated(read_settings("unpaired-restoration"))
+    elif objective != "paired":
+        recipe = recipe.updated(read_settings(objective))
+    if objective == "autoencoder":
+        recipe = recipe.updated({"widths": embedding.widths or recipe.widths} | asked)
+        if inputs.init and recipe.widths != embedding.widths:
+            raise PolcliError(f"The recipe's autoencoder is not the shape of {inputs.init}; drop --init.")
+        return recipe
+    if asked.get("preset", "paper" if init and init.block.normalised else "compact") == "paper":
+        recipe = recipe.updated(read_settings("paper") | {"widths": _EXPANSION * embedding.channels})
+        if objective == "multi":  # the branches are that paper's point
+            recipe = recipe.updated({"branches": Recipe.branches})
     if init:
-        inherited = {key: getattr(init, key) for key in ("n_min", "n_max", "size")} | asdict(init.block)
+        inherited = {key: getattr(init, key) for key in ("n_min", "n_max", "size")}
+        inherited |= {key: getattr(init.block, key) for key in _BLOCK_SETTINGS}
         inherited |= {"progressive": 0, "learning_rate": recipe.learning_rate / 4}
-        if inputs.clean:
+        if inputs.clean and objective == "paired":
             inherited["degrade"] = init.recipe.get("degrade", ())
         recipe = recipe.updated(inherited)
     recipe = recipe.updated(asked)
-    if init and block_spec(recipe) != init.block:
+    if init and basis.block_spec(recipe) != replace(init.block, domains=basis.domains):
         raise PolcliError(f"The recipe's block is not the shape of {inputs.init}'s; drop --init or those settings.")
     return recipe
 
@@ -129,51 +139,18 @@ def _resumed(state: dict[str, Any], asked: dict[str, Any], inputs: Inputs) -> tu
     if recipe.progress(history["step"], history["seconds"]) > stored.progress(history["step"], history["seconds"]):
         raise PolcliError("--resume cannot shorten a run; give a larger budget, or none.")
     # Folders may have moved since, which is fine: the fingerprint tells whether their pictures are the same.
-    kept = Inputs(**{each.name: state["inputs"][each.name] for each in dataclasses.fields(Inputs)})
+    kept = Inputs(**{each.name: state["inputs"].get(each.name, each.default) for each in fields(Inputs)})
     given = {key: value for key, value in asdict(inputs).items() if value}
-    for key in given.keys() & {"init", "after"}:
+    for key in given.keys() & {"init", "after", "autoencoder"}:
         if given[key] != getattr(kept, key):
             raise PolcliError(f"This run began with another --{key}, which --resume cannot change; leave it out.")
-    return recipe, dataclasses.replace(kept, **given)
+    if inputs.domains and list(dict(inputs.domains)) != list(dict(kept.domains)):
+        raise PolcliError(
+            f"This run has the domains {', '.join(dict(kept.domains))}; name them in that order, or none."
+        )
+    return recipe, replace(kept, **given)
 
 
 def _fingerprint(items: list[Item]) -> str:
     names = [(path.name, path.stat().st_size) for item in items for path in item]
     return hashlib.sha256(ascii(names).encode()).hexdigest()
-
-
-def _split(items: list[Item], val: list[Item] | None, recipe: Recipe) -> tuple[Pictures, Pictures]:
-    train, val = (items, val) if val else hold_back(items, _HELD_BACK[recipe.objective])
-    return Pictures(train, recipe.size), Pictures(val, recipe.size)
-
-
-def _build(
-    recipe: Recipe, inputs: Inputs, team: Team, init: Task | None, after: Task | None
-) -> tuple[Objective, list[Item]]:
-    val = Path(inputs.val) if inputs.val else None
-    if recipe.objective == "unpaired":
-        from polcli.training.cycle import Cycle
-        from polcli.training.one_sided import OneSided
-        from polcli.training.unpaired import Domains
-
-        if not (inputs.source and inputs.target):
-            raise UsageError("Give --source DIR and --target DIR, or --data DIR with trainA/ and trainB/ in it.")
-        source, target = singles(Path(inputs.source)), singles(Path(inputs.target))
-        neutral = singles(Path(inputs.neutral)) if inputs.neutral else []
-        domains = Domains(
-            *_split(source, singles(val) if val else None, recipe),
-            Pictures(target, recipe.size),
-            Pictures(neutral, recipe.size) if neutral else None,
-        )
-        method = Cycle if recipe.method == "cycle" else OneSided
-        return method(recipe, team, domains, init, after), source + target + neutral
-
-    if inputs.clean and recipe.degrade and not (inputs.source or inputs.target):
-        Degradation(recipe.degrade)
-        items, held = singles(Path(inputs.clean)), singles(val) if val else None
-    elif inputs.source and inputs.target and not (inputs.clean or recipe.degrade):
-        items = pairs(Path(inputs.source), Path(inputs.target))
-        held = pairs(val / "source", val / "target") if val else None
-    else:
-        raise UsageError("Give either --clean DIR with --degrade noise:5-50, or --source DIR with --target DIR.")
-    return Paired(recipe, team, *_split(items, held, recipe), init, after), items

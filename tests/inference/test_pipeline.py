@@ -12,11 +12,11 @@ from polcli.inference.steps import Options, chain_notices, load_chain
 from polcli.inference.tiling import tiles
 from polcli.inference.torch_engine import TorchEngine
 from polcli.model.modules import (
+    Autoencoder,
     Block,
     GainDiscriminator,
     PatchDiscriminator,
     pad_to_multiple,
-    shared_autoencoder,
 )
 from polcli.model.powers import power
 from polcli.model.task import Task
@@ -30,6 +30,9 @@ def tasks(tmp_path_factory):
         "shallow": shallow,
         "deep": random_task(folder / "deep.safetensors", (8, 8, 8), gated=True, kind="patch"),
         "small": random_task(folder / "small.safetensors", kind="patch", size=32),
+        "stack": random_task(folder / "stack.safetensors", shape={"blocks": 2}),
+        "normalised": random_task(folder / "normalised.safetensors", shape={"normalised": True}),
+        "learned": random_task(folder / "learned.safetensors", shape={"autoencoder": (6, 10)}),
         "after": random_task(folder / "after.safetensors", seed=1, after=Task.load(shallow).digest),
     }
 
@@ -39,7 +42,7 @@ def grain(height, width):
 
 
 @given(
-    st.sampled_from(["shallow", "deep"]),
+    st.sampled_from(["shallow", "deep", "stack", "normalised", "learned"]),
     st.integers(1, 230),
     st.integers(1, 230),
     st.integers(30, 120),
@@ -47,14 +50,23 @@ def grain(height, width):
 )
 def test_tiles_on_the_cpu_engine_equal_the_formula_in_torch(tasks, name, height, width, tile, n):
     pixels = grain(height, width)
-    block, autoencoder = Block.of(Task.load(tasks[name])), shared_autoencoder()
+    task = Task.load(tasks[name])
+    block, autoencoder = Block.of(task), Autoencoder.of(task.space)
     z = autoencoder.encode(pad_to_multiple(torch.from_numpy(pixels).permute(2, 0, 1)[None], block.spec.multiple))
     expected = autoencoder.decode(power(block, z, n))[0, :, :height, :width].permute(1, 2, 0).clamp(0, 1)
     assert levels_apart(polcli.apply(pixels, tasks[name], n, tile=tile, device="cpu"), expected.numpy()) < 1e-4
 
 
 @pytest.mark.parametrize(
-    "chain", ["{shallow}:1,{deep}:2", "{deep}:1,{shallow}:2", "{shallow}:2,{small}:2,{deep}:1", "denoise"]
+    "chain",
+    [
+        "{shallow}:1,{deep}:2",
+        "{deep}:1,{shallow}:2",
+        "{shallow}:2,{small}:2,{deep}:1",
+        "denoise",
+        "{shallow}:1,{normalised}:1",
+        "{learned}:2",
+    ],
 )
 def test_neither_tile_nor_crop_changes_the_result(tasks, chain):
     pixels, chain = noisy(photo(301, 283)), chain.format(**tasks)
@@ -81,7 +93,7 @@ def test_batched_tiles_on_the_gpu_engine_equal_the_cpu_engine(tasks, monkeypatch
     pixels, chain = grain(500, 130), f"{tasks['shallow']}:1,denoise,{tasks['deep']}:1"
     expected = [polcli.apply(pixels, each, 1, device="cpu") for each in (tasks["shallow"], chain)]
     monkeypatch.setattr(Options, "batch_size", 4)
-    monkeypatch.setattr(pipeline, "engine_for", TorchEngine)
+    monkeypatch.setattr(pipeline, "engine_for", lambda task, device, to: TorchEngine(task.towards(to), device))
     for each, wanted in zip((tasks["shallow"], chain), expected, strict=True):
         assert levels_apart(polcli.apply(pixels, each, 1, tile=64), wanted) < 1e-4
 
@@ -94,7 +106,7 @@ def test_auto_n_scores_as_the_discriminators_were_trained_to():
     assert choice.gains(task, before.numpy(), after.numpy()) == pytest.approx(expected.tolist(), rel=1e-2)
     task, pixels = Task.load("zebra"), after[:, :3] + 0.5
     trained = PatchDiscriminator(task.discriminator).frozen(task.discriminator_weights, "cpu")
-    assert choice.likeness(task, pixels.numpy()) == pytest.approx(trained(pixels).mean().item(), abs=1e-3)
+    assert choice.likeness(task, pixels.numpy(), None) == pytest.approx(trained(pixels).mean().item(), abs=1e-3)
 
 
 def test_out_of_memory_goes_on_with_smaller_tiles(tasks, monkeypatch):

@@ -10,7 +10,8 @@ from safetensors.torch import load_file, save_file
 
 import polcli
 from polcli.model import catalogue
-from polcli.model.modules import shared_autoencoder
+from polcli.model.modules import Autoencoder
+from polcli.model.space import shipped_space
 from polcli.model.task import Task
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -18,8 +19,8 @@ STORED = Path(__file__).parents[1] / "stored"
 
 def test_the_autoencoder_is_exact_and_its_working_memory_starts_empty():
     pixels = torch.rand(1, 3, 6, 8, generator=torch.Generator().manual_seed(0))
-    z = shared_autoencoder().encode(pixels)
-    assert torch.allclose(shared_autoencoder().decode(z), pixels, atol=1e-6) and not z[:, 12:].any()
+    z = Autoencoder.of(shipped_space()).encode(pixels)
+    assert torch.allclose(Autoencoder.of(shipped_space()).decode(z), pixels, atol=1e-6) and not z[:, 12:].any()
 
 
 @pytest.mark.parametrize("name", ["gain", "patch"])
@@ -28,10 +29,17 @@ def test_a_task_file_of_format_1_gives_its_stored_output(name):
     assert levels_apart(polcli.apply(stored["input"], STORED / f"format1-{name}.safetensors", 3), stored[name]) <= 1
 
 
+@pytest.mark.parametrize("name", ["domains", "paper"])
+def test_a_task_file_of_format_2_gives_its_stored_output(name):
+    stored = np.load(STORED / "format2.npz")
+    output = polcli.apply(stored["input"], STORED / f"format2-{name}.safetensors", 3, from_="a", to="b")
+    assert levels_apart(output, stored[name]) <= 1
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "upgrade polcli"),
+        ({"format": 3}, "upgrade polcli"),
         ({"autoencoder": "0" * 64}, "another autoencoder"),
         ({"block": {"widths": [10**6], "units_down": [], "units_up": []}}, "damaged"),
         ({"discriminator": None}, "damaged"),

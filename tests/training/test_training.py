@@ -11,7 +11,7 @@ from helpers import files_in, json_lines, load, noisy, photo, save
 from polcli import apply
 from polcli.metrics.psnr import psnr
 from polcli.model.task import Task
-from polcli.training import unpaired
+from polcli.training import adversarial, cycle
 from polcli.training.objective import Objective
 
 TINY = "widths = [8, 8]\nunits_down = [0]\nunits_up = [1]\ncrop = 32\nbatch = 2\nvalidations = 2\n"
@@ -41,6 +41,8 @@ UNPAIRED = [
     "cpu",
 ]
 MASKED = [*UNPAIRED, "--recipe", "masked.toml", "--neutral", "clean"]
+MULTI = ["train", "multi", "--domain", "a=noisy", "--domain", "b=clean", "--recipe", "unpaired.toml", "--device", "cpu"]
+AUTOENCODER = ["train", "autoencoder", "--clean", "clean", "--recipe", "tiny.toml", "--device", "cpu"]
 
 
 @pytest.fixture(autouse=True)
@@ -99,20 +101,32 @@ def test_fine_tuning_on_pairs_starts_from_the_shipped_weights(polcli):
 
 
 @pytest.mark.parametrize(
-    "command", [PAIRED, UNPAIRED, MASKED, [*UNPAIRED, "--method", "cycle"], [*PAIRED, "--after", "denoise"]]
+    "command",
+    [
+        PAIRED,
+        UNPAIRED,
+        MASKED,
+        [*UNPAIRED, "--method", "cycle"],
+        [*PAIRED, "--after", "denoise"],
+        MULTI,
+        [*UNPAIRED, "--preset", "paper"],
+        AUTOENCODER,
+    ],
 )
 def test_a_resumed_run_equals_an_unbroken_one(polcli, monkeypatch, command):
+    monkeypatch.setattr(cycle, "_POOL", 3)
     polcli(*command, "--steps", 14, "-o", "whole/t.safetensors")
     on_descent(monkeypatch, 8, lambda loss: signal.raise_signal(signal.SIGINT) or loss)
     polcli(*command, "--steps", 14, "-o", "broken/t.safetensors", status=130)
     polcli(*command[:2], "--resume", "--device", "cpu", "-o", "broken/t.safetensors")
     written = sorted(Path("whole").glob("*.safetensors"))
-    assert [path.stem for path in written] == ["t.reverse"] * ("cycle" in command) + ["t"]
+    assert [path.stem for path in written] == ["t.reverse"] * ("cycle" in command or "paper" in command) + ["t"]
     for path in written:
         assert path.read_bytes() == (Path("broken") / path.name).read_bytes()
     states = [torch.load(f"{name}/t.run/state.pt")["objective"]["modules"] for name in ("whole", "broken")]
     torch.testing.assert_close(*states, rtol=0, atol=0)
-    assert Task.load(written[0]).after == (Task.load("denoise").digest if "--after" in command else None)
+    if command is not AUTOENCODER:
+        assert Task.load(written[0]).after == (Task.load("denoise").digest if "--after" in command else None)
 
 
 def test_an_existing_run_is_only_extended_or_replaced_on_request(polcli, tmp_path):
@@ -156,7 +170,7 @@ def test_nan_stops_the_run_and_the_last_good_weights_stay(polcli, monkeypatch):
 def test_the_task_file_keeps_the_checkpoint_with_the_best_kid(polcli, monkeypatch):
     digests = []
     for name, kids in {"improves": [2, 1], "collapses": [1, 2], "collapses_more": [1, 9]}.items():
-        monkeypatch.setattr(unpaired, "kernel_distance", lambda *_, kids=kids: kids.pop(0))
+        monkeypatch.setattr(adversarial, "kernel_distance", lambda *_, kids=kids: kids.pop(0))
         polcli(*UNPAIRED, "--steps", 6, "-o", f"{name}.safetensors")
         digests.append(Task.load(f"{name}.safetensors").digest)
     assert digests[0] != digests[1] == digests[2]
@@ -164,7 +178,7 @@ def test_the_task_file_keeps_the_checkpoint_with_the_best_kid(polcli, monkeypatc
 
 def test_recomputing_activations_gives_the_same_weights(polcli, monkeypatch):
     polcli(*MASKED, "--steps", 3, "-o", "kept.safetensors")
-    monkeypatch.setattr(unpaired, "_KEPT_ACTIVATIONS", 0)
+    monkeypatch.setattr(adversarial, "_KEPT_ACTIVATIONS", 0)
     polcli(*MASKED, "--steps", 3, "-o", "recomputed.safetensors")
     assert Task.load("kept.safetensors").digest == Task.load("recomputed.safetensors").digest
     polcli(*MASKED, "--init", "kept.safetensors", "--steps", 1, "-o", "more.safetensors")

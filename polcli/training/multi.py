@@ -1,0 +1,159 @@
+"""One block for several domains, after the multi-branch discriminator paper (arXiv 1901.10895).
+
+`cycle` has StarGAN's losses. `one-sided` has critic heads on a frozen backbone for its adversary instead.
+Either way, the class heads in the task file learn to name a picture's domain.
+"""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from polcli.model.modules import Labels, arrays
+from polcli.model.powers import power
+from polcli.model.task import Task
+from polcli.team import Team
+from polcli.training.adversarial import Adversarial, frozen, range_loss
+from polcli.training.blocks import Basis
+from polcli.training.datasets import Pictures, to_batch
+from polcli.training.objective import Validation, to_picture
+from polcli.training.recipe import Recipe
+from polcli.training.schedule import Position
+
+_OCCASIONALLY = 4  # steps between those that recycle, and between those with an identity loss
+_MOST_VALIDATED = 64
+
+
+class Multi(Adversarial):
+    def __init__(self, recipe: Recipe, team: Team, train: list[Pictures], val: list[Pictures], basis: Basis) -> None:
+        super().__init__(recipe, team, basis)
+        self.train, self.val = train, val
+        self.discriminator = self.add_discriminator("discriminator", basis.init)
+        self.judge = self.share(self.discriminator)
+        self.has_critic = recipe.method == "one-sided"
+        if self.has_critic:
+            self.stages, self.critic = self.add_critic(*train)
+            self.shared_critic = self.share(self.critic)
+
+    def _batch(self, at: Position) -> tuple[Tensor, Labels]:
+        """The domains take turns as the source, and the target is any other."""
+        rng, batch, count = at.data_rng(), self.recipe.batch, len(self.train)
+        source = (at.step * batch + np.arange(batch) + at.rank) % count
+        target = (source + rng.integers(1, count, batch)) % count
+        crops = [self.train[index].sample(at.step, self.crop, rng, upright=True) for index in source]
+        return to_batch(crops, self.team.device), self._labels(source, target)
+
+    def _labels(self, source: np.ndarray, target: np.ndarray) -> Labels:
+        return Labels(*(torch.as_tensor(each, device=self.team.device) for each in (source, target)))
+
+    def step(self, at: Position) -> dict[str, float]:
+        recipe, encode = self.recipe, self.autoencoder.encode
+        real, labels = self._batch(at)
+        source, target = labels
+        z = self.encode(real, at)
+        if at.progress >= recipe.recycle_from and at.step % _OCCASIONALLY == 1:
+            with torch.no_grad():
+                first = self.run(self.generator, z, at, labels)
+            fake = self.run(self.generator, encode(first), at, Labels(target, target))
+        else:
+            fake = self.run(self.generator, z, at, labels)
+
+        if self.has_critic:
+            with self.mixed_precision():
+                features = self.stages(self.shifted(fake, at))
+                verdicts = [self._by_branch(each) for each in frozen(self.critic, features)]
+            adversarial = _sum([F.softplus(-_of(each, target)).mean() for each in verdicts])
+            loss = (
+                adversarial
+                + recipe.change_weight * F.l1_loss(fake, real)
+                + range_loss(fake)
+                + self.grid_loss(fake - real)
+            )
+        else:
+            votes = self._by_branch(frozen(self.discriminator, fake))
+            adversarial = F.softplus(-votes[:, :, 0]).mean()
+            loss = adversarial + recipe.class_weight * _class_loss(votes, target)
+        losses = {"adversarial": adversarial.item(), "change": F.l1_loss(fake, real).item() * 255}
+        if recipe.cycle_weight:
+            back = F.l1_loss(self.run(self.generator, encode(fake), at, Labels(target, source)), real)
+            loss, losses["cycle"] = loss + recipe.cycle_weight * back, back.item()
+        if recipe.identity_weight and at.step % _OCCASIONALLY == 3:
+            same = self.run(self.generator, encode(real[:1]), at, Labels(source[:1], source[:1]))
+            loss = loss + recipe.identity_weight * F.l1_loss(same, real[:1])
+        self.descend(loss, recipe.learning_rate * at.rate(), "block")
+        self.learner.update_average(at)
+
+        if self.has_critic:
+            losses["critic"] = self._teach_critic(self.shifted(real, at), features, labels, at)
+        return losses | self._teach_discriminator(real, fake.detach(), labels, at)
+
+    def _by_branch(self, logits: Tensor) -> Tensor:
+        return logits.float().unflatten(1, (self.recipe.branches, -1))
+
+    def _teach_critic(self, real: Tensor, fake_features: list[Tensor], labels: Labels, at: Position) -> float:
+        """Each domain's verdict accepts its real pictures, and rejects fakes and the other domains' pictures."""
+        with self.mixed_precision():
+            both = [torch.cat([a.detach(), b]) for a, b in zip(fake_features, self.stages(real), strict=True)]
+            verdicts = [self._by_branch(each).chunk(2) for each in self.shared_critic(both)]
+        losses = [
+            F.softplus(_of(on_fake, labels.target)).mean()
+            + F.softplus(-_of(on_real, labels.source)).mean()
+            + self.recipe.class_weight * F.softplus(_of(on_real, labels.target)).mean()
+            for on_fake, on_real in verdicts
+        ]
+        return self.descend(_sum(losses), self.recipe.critic_rate * at.rate(), "critic")
+
+    def _teach_discriminator(self, real: Tensor, fake: Tensor, labels: Labels, at: Position) -> dict[str, float]:
+        with self.mixed_precision():
+            on_real, on_fake = self._by_branch(self.judge(torch.cat([real, fake]))).chunk(2)
+        loss = named = _class_loss(on_real, labels.source)
+        if self.has_critic:  # it is no adversary, and for auto-n a finished result must count as the target
+            loss = loss + _class_loss(on_fake, labels.target) * at.progress / 2
+        else:
+            loss = loss + F.softplus(-on_real[:, :, 0]).mean() + F.softplus(on_fake[:, :, 0]).mean()
+        self.descend(loss, self.recipe.critic_rate * at.rate(), "discriminator")
+        return {"class": named.item()}
+
+    @torch.no_grad()
+    def validate(self) -> Validation:
+        """Held-back pictures go to the other domains in turn."""
+        block, names = self.learner.averaged, self.basis.domains
+        results: list[list[Tensor]] = [[] for _ in names]
+        named, rows = [], []
+        for source, val in enumerate(self.val):
+            others = [*range(source + 1, len(names)), *range(source)]
+            for index in range(min(len(val), -(-_MOST_VALIDATED // len(names)))):
+                pixels = self.middle(val, index)
+                votes = self._by_branch(self.discriminator(pixels))
+                named.append(int(votes[:, :, 1:].mean((0, 1, 3, 4)).argmax()) == source)
+                row = [(names[source], to_picture(pixels[0]))]
+                for target in others if index < 3 else [others[index % len(others)]]:
+                    labels = self._labels(np.array([source]), np.array([target]))
+                    z = block.enter(self.autoencoder.encode(pixels), labels.source)
+                    z = power(partial(block, target=labels.target), z, self.recipe.n_max)
+                    results[target].append(self.autoencoder.decode(z).clamp(0, 1))
+                    row.append((f"to {names[target]}", to_picture(results[target][-1][0])))
+                rows += [row] * (index < 3)
+        kid = float(np.mean([self.kid(*each) for each in zip(results, self.train, strict=True)]))
+        return Validation({"kid": kid, "named": float(np.mean(named))}, rows, loss=kid)
+
+    def products(self, name: str) -> dict[str, Task]:
+        critic = arrays(self.critic) if self.has_critic else {}
+        return {"": self.task(name, self.learner, self.discriminator, critic_weights=critic)}
+
+
+def _sum(losses: list[Tensor]) -> Tensor:
+    return torch.stack(losses).sum()
+
+
+def _of(verdicts: Tensor, domains: Tensor) -> Tensor:
+    """From (B, branches, domains, h, w), each picture's verdict for one domain."""
+    return verdicts[torch.arange(len(domains)), :, domains]
+
+
+def _class_loss(votes: Tensor, domains: Tensor) -> Tensor:
+    """Cross-entropy of each branch's class head, averaged over branches."""
+    logits = votes[:, :, 1:].mean((3, 4)).transpose(1, 2)
+    return F.cross_entropy(logits, domains[:, None].expand(-1, logits.shape[2]))

@@ -18,6 +18,9 @@ class Engine(Protocol):
     def step(self, z: Embedding) -> Embedding: ...
     def decode(self, z: Embedding) -> np.ndarray: ...
 
+    def place(self, array: np.ndarray) -> Embedding:
+        """An array, where it can be added to embeddings."""
+
     def fetch(self, z: Embedding) -> np.ndarray:
         """The embedding itself, for the discriminator."""
 

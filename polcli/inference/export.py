@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from polcli.errors import import_extra
 from polcli.inference.steps import ChainStep
-from polcli.model.modules import Autoencoder, Block, pad_to_multiple
+from polcli.model.grain import PERIOD
+from polcli.model.modules import Autoencoder, Block, add_to_memory, pad_to_multiple
 
 
 class _Looped(nn.Module):
@@ -17,16 +18,18 @@ class _Looped(nn.Module):
         super().__init__()
         task = step.task
         self.autoencoder, self.block = Autoencoder.of(task.space), Block.of(task.towards(step.to))
-        self.label = torch.zeros(1, task.block.embedding.channels, 1, 1)
-        step.enter(self.label)
+        memory = step.memory(0, 0, PERIOD, PERIOD)
+        self.memory = None if memory is None else torch.tensor(memory)
 
     def forward(self, image: Tensor, n: Tensor) -> Tensor:
         z = self.autoencoder.encode(pad_to_multiple(image, self.block.spec.multiple))
-        z = (z + self.label).contiguous()
+        if self.memory is not None:
+            rows, columns = (torch.arange(z.shape[axis]) % self.memory.shape[axis - 1] for axis in (2, 3))
+            z = add_to_memory(z, self.memory.index_select(1, rows).index_select(2, columns))
         _, z = torch.while_loop(
             lambda done, z: done < n,
             lambda done, z: (done + 1, self.block(z).contiguous()),
-            (torch.zeros_like(n), z),
+            (torch.zeros_like(n), z.contiguous()),
         )
         output = self.autoencoder.decode(z).narrow(2, 0, image.shape[2]).narrow(3, 0, image.shape[3]).clamp(0, 1)
         return torch.where(n > 0, output, image)  # a learned autoencoder is not exact

@@ -72,5 +72,8 @@ class NcnnEngine:
         self.step = compiled(f, task.block_weights, (_EMBEDDING, _EMBEDDING), block.reach, block.multiple)
         self.decode = compiled(space.spec.decode, space.weights, (_EMBEDDING, _PIXELS), 0, STRIDE)
 
+    def place(self, array: np.ndarray) -> np.ndarray:
+        return array
+
     def fetch(self, z: np.ndarray) -> np.ndarray:
         return z

@@ -47,7 +47,8 @@ def _iterate(source: Stored, steps: Sequence[ChainStep], options: Options) -> tu
         z = evidence(source, steps, options.device)
         for index, (step, engine, n) in enumerate(chosen):
             step = with_source(step, engine, z)
-            start = hand_over(z * 1, [each for each in chosen[:index] if each.n], step)  # a copy, for when n is 0
+            before = [each for each in chosen[:index] if each.n]
+            start = hand_over(z * 1, before, Power(step, engine, n))  # a copy, for when n is 0
             n, end = choose(step, engine, start) if step.n is None else (n, power(engine.step, start, n))
             chosen[index], z = Power(replace(step, n=n), engine, n), end if n else z
         if _judged_whole(source, steps) and all(each.n for each in chosen):  # choosing did all the work

@@ -9,8 +9,11 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from polcli.errors import PolcliError, UsageError
 from polcli.model import catalogue
+from polcli.model.grain import grain
 from polcli.model.task import Task
 
 MOST_ITERATIONS = 1000
@@ -61,12 +64,13 @@ class ChainStep:
     def report(self) -> dict[str, Any]:
         return {"task": self.task.name, "n": self.n} | ({"from": self.source, "to": self.to} if self.to else {})
 
-    def enter(self, z: Any) -> None:
-        """Add the source's label map to an embedding, in place."""
-        if self.source is not None:
-            values = self.task.source_map(self.source).tolist()
-            for channel, value in enumerate(values, -len(values)):
-                z[:, channel] += value
+    def memory(self, top: int, left: int, height: int, width: int) -> np.ndarray | None:
+        """The source's label map and any grain: what this region of the embedding's last channels starts with."""
+        maps = None if self.source is None else self.task.source_map(self.source)[:, None, None]
+        if not self.task.block.grain:
+            return maps
+        noise = grain(top, left, height, width)
+        return noise if maps is None else maps + np.pad(noise, [(len(maps) - len(noise), 0), (0, 0), (0, 0)])
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from polcli.inference.choice import choose, scored, with_source
 from polcli.inference.engines import engine_for
 from polcli.inference.pipeline import evidence, in_range, process, region_of, working_size
 from polcli.inference.steps import ChainStep, Options
+from polcli.inference.views import Power, hand_over
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ def sweep(pixels: np.ndarray, step: ChainStep, last: int, options: Options, long
     size = working_size(source.whole, step.task, options)
     z = evidence(source if size == source.whole.size else source.resized(*size), [step], options.device)
     step = with_source(step, engine, z)
-    step.enter(z)
+    hand_over(z, [], Power(step, engine, last))
     chosen = choose(step, engine, z)[0]
     stops = []
     for n, (score, _) in enumerate(scored(step, engine, z, last)):

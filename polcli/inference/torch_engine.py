@@ -37,7 +37,7 @@ class TorchEngine:
 
     @_exactly()
     def encode(self, pixels: np.ndarray) -> Tensor:
-        return self.autoencoder.encode(torch.tensor(pixels, device=self.device))
+        return self.autoencoder.encode(self.place(pixels))
 
     @_exactly()
     def step(self, z: Tensor) -> Tensor:
@@ -56,6 +56,9 @@ class TorchEngine:
     @_exactly()
     def decode(self, z: Tensor) -> np.ndarray:
         return self.fetch(self.autoencoder.decode(z))
+
+    def place(self, array: np.ndarray) -> Tensor:
+        return torch.tensor(array, device=self.device)
 
     def fetch(self, z: Tensor) -> np.ndarray:
         return z.cpu().numpy()

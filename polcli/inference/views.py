@@ -105,11 +105,18 @@ def embed(view: View, boxes: Sequence[Box], engine: Engine, multiple: int) -> Em
     return engine.encode(np.pad(pixels, [(0, 0), (0, 0), *padding], "edge") if np.any(padding) else pixels)
 
 
-def hand_over(z: Embedding, before: Sequence[Power], step: ChainStep) -> Embedding:
-    """In place: zero the working memory, unless the task was trained on that of the step before, and label it."""
+def hand_over(z: Embedding, before: Sequence[Power], power: Power, boxes: Sequence[Box] = ()) -> Embedding:
+    """In place: zero the working memory, unless the task was trained on that of the step before, and start it.
+
+    `boxes` say where in the picture each tile of `z` lies; by default, at its corner.
+    """
+    step, embedding = power.step, power.step.task.block.embedding
     if before and step.task.after != before[-1].step.task.digest:
-        z[:, step.task.block.embedding.pixel_channels :] = 0
-    step.enter(z)
+        z[:, embedding.pixel_channels :] = 0
+    for tile, box in zip(z, boxes or [Box(0, 0, 0, 0)] * len(z), strict=True):
+        memory = step.memory(box.top // embedding.stride, box.left // embedding.stride, *tile.shape[1:])
+        if memory is not None:
+            tile[-len(memory) :] += power.engine.place(memory)
     return z
 
 
@@ -149,8 +156,9 @@ class Iterated(View):
             outer, held = held, needs.pop()
             return engine.step(z)[..., *held.slices(outer, stride)]
 
-        for index, (step, engine, n) in enumerate(self.powers):  # noqa: B007
-            z = power(f, hand_over(z, self.powers[:index], step), n)
+        for index, (_, engine, n) in enumerate(self.powers):  # noqa: B007
+            places = [held.moved(box.top - boxes[0].top, box.left - boxes[0].left) for box in boxes]
+            z = power(f, hand_over(z, self.powers[:index], self.powers[index], places), n)
         return engine.decode(z)[..., *boxes[0].slices(held)]
 
 

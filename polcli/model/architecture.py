@@ -125,6 +125,7 @@ class BlockSpec:
     blocks: int = 1  # more are independent blocks in a row, the paper's baseline
     autoencoder: tuple[int, ...] = ()  # the widths of a learned one
     domains: tuple[str, ...] = ()
+    grain: bool = False  # the working memory starts with noise in it
 
     @property
     def embedding(self) -> AutoencoderSpec:

@@ -39,6 +39,11 @@ def pad_to_multiple(pixels: Tensor, multiple: int) -> Tensor:
     return F.pad(pixels, (0, -width % multiple, 0, -height % multiple), mode="replicate")
 
 
+def add_to_memory(z: Tensor, maps: Tensor) -> Tensor:
+    """Add grain or label maps to an embedding's last channels."""
+    return z + F.pad(maps, (0, 0, 0, 0, z.shape[1] - maps.shape[-3], 0))
+
+
 class _Elementwise:
     """The operations that have no weights."""
 
@@ -140,8 +145,7 @@ class Block(Layers):
 
     def enter(self, z: Tensor, source: Tensor) -> Tensor:
         """Add the source's label map."""
-        maps = self._maps("source", source)
-        return z + F.pad(maps, (0, 0, 0, 0, z.shape[1] - maps.shape[1], 0))
+        return add_to_memory(z, self._maps("source", source))
 
     def forward(self, z: Tensor, stride: float = 1, target: Tensor | None = None) -> Tensor:
         """f(z) for (B, C, H, W). Training may take `stride` iterations' worth in one."""

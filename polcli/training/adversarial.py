@@ -1,5 +1,6 @@
 """What the objectives without pairs share: discriminators, critics, the way a block is run, and KID."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -7,12 +8,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from polcli.metrics.backbones import Backbone
-from polcli.model.architecture import DiscriminatorSpec
-from polcli.model.modules import Labels, PatchDiscriminator, load_arrays
+from polcli.model.architecture import STRIDE, DiscriminatorSpec
+from polcli.model.grain import grain
+from polcli.model.modules import Labels, PatchDiscriminator, add_to_memory, arrays, load_arrays
 from polcli.model.task import Task
+from polcli.model.weights import Weights
 from polcli.team import Team
 from polcli.training.blocks import PAPER_BETAS, Basis, BlockObjective, start_as_the_paper
-from polcli.training.critic import Critic
 from polcli.training.datasets import Pictures, to_batch
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position
@@ -20,7 +22,6 @@ from polcli.training.schedule import Position
 # Pixels × iterations whose activations are kept for the backward pass. Beyond it they are recomputed.
 _KEPT_ACTIVATIONS = 4_000_000
 _TARGETS_FOR_KID = 256
-_TARGETS_FOR_SCALE = 16
 _OWN_SCALE_SIDE = 128
 _RANGE_WEIGHT = 10
 _GRID = 16
@@ -46,6 +47,12 @@ def frozen(critic: nn.Module, fake: Any) -> Any:
     return verdict
 
 
+def load_matching(judge: nn.Module, weights: Weights) -> None:
+    """All but the last layers, where the number of domains has changed."""
+    fresh = arrays(judge)
+    load_arrays(judge, fresh | {name: each for name, each in weights.items() if each.shape == fresh[name].shape})
+
+
 def range_loss(pixels: Tensor) -> Tensor:
     """For what lies beyond 0 to 1, which a critic sees but a file cannot hold."""
     return _RANGE_WEIGHT * (pixels - pixels.clamp(0, 1).detach()).abs().mean()
@@ -54,7 +61,7 @@ def range_loss(pixels: Tensor) -> Tensor:
 class Adversarial(BlockObjective):
     def __init__(self, recipe: Recipe, team: Team, basis: Basis) -> None:
         super().__init__(recipe, team, basis)
-        self.backbone = self._load_backbone()
+        self.backbone = self.load_backbone()
         self.discriminator_spec = DiscriminatorSpec(
             "patch",
             recipe.discriminator_widths,
@@ -67,11 +74,11 @@ class Adversarial(BlockObjective):
         self.crop, self.val_side = (-(-max(least, side) // multiple) * multiple for side in sides)
         self._target_features: dict[Pictures, Tensor] = {}
 
-    def _load_backbone(self, **options: Any) -> Backbone:
+    def load_backbone(self, **options: Any) -> Backbone:
         backbone = Backbone(self.recipe.backbone, features_only=True, **options)
         return backbone.to(self.team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def _add_judge(self, name: str, judge: nn.Module) -> None:
+    def add_judge(self, name: str, judge: nn.Module) -> None:
         self.register(name, judge)
         betas = PAPER_BETAS if self.recipe.is_paper else (0.0, 0.99)
         self.optimisers[name] = torch.optim.Adam(judge.parameters(), betas=betas)
@@ -80,24 +87,10 @@ class Adversarial(BlockObjective):
         discriminator = PatchDiscriminator(self.discriminator_spec)
         if self.recipe.is_paper:
             start_as_the_paper(discriminator)
-        if init and init.discriminator == discriminator.spec and init.block.domains == self.basis.domains:
-            load_arrays(discriminator, init.discriminator_weights)
-        self._add_judge(name, discriminator)
+        if init and replace(init.discriminator, classes=len(self.basis.domains)) == discriminator.spec:
+            load_matching(discriminator, init.discriminator_weights)
+        self.add_judge(name, discriminator)
         return discriminator
-
-    def add_critic(self, *targets: Pictures) -> tuple[Backbone, Critic]:
-        """The stages of the backbone that the critic reads, and heads on them with a verdict for each target."""
-        recipe, init = self.recipe, self.basis.init
-        backbone = self._load_backbone(out_indices=recipe.stages)
-        samples = [each.middle(i, self.crop) for each in targets for i in range(min(_TARGETS_FOR_SCALE, len(each)))]
-        stages = [backbone(to_batch([sample], self.team.device)) for sample in samples]
-        critic = Critic([torch.cat(each) for each in zip(*stages, strict=True)], recipe.branches, len(targets))
-        if init and init.critic_weights and init.block.domains == self.basis.domains:
-            before = Recipe().updated(init.recipe)
-            if all(getattr(before, key) == getattr(recipe, key) for key in ("backbone", "stages", "branches")):
-                load_arrays(critic, init.critic_weights)
-        self._add_judge("critic", critic)
-        return backbone, critic
 
     def draw(self, at: Position, *wanted: tuple[Pictures, int]) -> list[Tensor]:
         """So many upright crops from each set."""
@@ -107,29 +100,44 @@ class Adversarial(BlockObjective):
             for each, count in wanted
         ]
 
-    def run(self, generator: nn.Module, z: Tensor, at: Position, labels: Labels | None = None) -> Tensor:
-        """The picture at this step's n."""
+    def run(
+        self, generator: nn.Module, z: Tensor, at: Position, labels: Labels | None = None, moved: bool = False
+    ) -> Tensor:
+        """The picture at this step's n. `moved` says that `z` is of `shifted` pixels, which any grain must follow."""
         n, stride = at.strides()
+        if self.recipe.grain:
+            noise = to_batch(
+                list(at.data_rng().standard_normal((len(z), self.crop, self.crop, 1), "f")), self.team.device
+            )
+            z = add_to_memory(z, F.pixel_unshuffle(self.shifted(noise, at) if moved else noise, STRIDE))
         pixels = len(z) * z.shape[2] * z.shape[3] * self.autoencoder.spec.stride**2
         with self.mixed_precision():
             z = generator(z, n, stride, pixels * n > _KEPT_ACTIVATIONS, labels)[-1]
         return self.autoencoder.decode(z)
 
     def shifted(self, pixels: Tensor, at: Position) -> Tensor:
-        """Moved by a few pixels, so that no pattern on the block's grid can line up with the backbone's."""
+        """Moved and mirrored at random, so that no pattern on the block's grid lines up with the backbone's."""
         if not self.recipe.shifted:
             return pixels
-        top, left = at.shared_rng().integers(_GRID, size=8)[6:].tolist()
+        mirrored, top, left = at.shared_rng().integers((2, _GRID, _GRID), size=(3, 3))[2].tolist()
+        pixels = pixels.flip(3) if mirrored else pixels
         return F.pad(pixels, (_GRID // 2,) * 4, "reflect")[..., top : top + self.crop, left : left + self.crop]
 
-    def grid_loss(self, change: Tensor) -> Tensor:
-        """The part of a change that repeats with the block's grid: chequers and streaks."""
-        period = self.learner.block.spec.multiple
-        cells = change.unflatten(3, (-1, period)).unflatten(2, (-1, period)).mean((2, 4))
-        return self.recipe.grid_weight * (cells - cells.mean((2, 3), keepdim=True)).abs().mean()
+    def shift_loss(self, source: Tensor, fake: Tensor, at: Position, labels: Labels | None = None) -> Tensor | float:
+        """‖G(moved x) − moved G(x)‖₁. Without it, the block stamps motifs at fixed places, whatever is there."""
+        if not self.recipe.shift_weight:
+            return 0.0
+        with torch.no_grad():
+            moved = self.run(self.generator, self.autoencoder.encode(self.shifted(source, at)), at, labels, moved=True)
+        return self.recipe.shift_weight * F.l1_loss(self.shifted(fake, at), moved)
 
     def middle(self, pictures: Pictures, index: int) -> Tensor:
         return to_batch([pictures.middle(index, self.val_side)[..., :3]], self.team.device)
+
+    def start(self, pixels: Tensor) -> Tensor:
+        """The embedding of a validation picture, as users' pictures get it."""
+        z = self.autoencoder.encode(pixels)
+        return add_to_memory(z, z.new_tensor(grain(0, 0, *z.shape[2:]))) if self.recipe.grain else z
 
     def _describe(self, pixels: Tensor) -> Tensor:
         return torch.cat([stage.mean((2, 3)) for stage in self.backbone(pixels)[1:]], 1).cpu().double()

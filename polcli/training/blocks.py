@@ -34,7 +34,7 @@ class Basis:
 
     def block_spec(self, recipe: Recipe) -> BlockSpec:
         shape = recipe.widths, recipe.units_down, recipe.units_up, recipe.gated, recipe.step_size
-        return BlockSpec(*shape, recipe.is_paper, recipe.blocks, self.space.spec.widths, self.domains)
+        return BlockSpec(*shape, recipe.is_paper, recipe.blocks, self.space.spec.widths, self.domains, recipe.grain)
 
 
 @torch.no_grad()

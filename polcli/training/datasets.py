@@ -43,6 +43,11 @@ def to_batch(pictures: Sequence[np.ndarray], device: str) -> Tensor:
     return torch.from_numpy(np.stack(pictures)).to(device).permute(0, 3, 1, 2)
 
 
+def with_mask(crops: Tensor) -> tuple[Tensor, Tensor]:
+    """Pixels and their subject's mask. Where there is no mask, all is subject."""
+    return crops[:, :3], crops[:, 3:] if crops.shape[1] > 3 else torch.ones_like(crops[:, :1])
+
+
 class Pictures:
     """Items at the working size. A pair is one array of six channels, so that it is cut alike.
 

@@ -1,6 +1,6 @@
 """One block for several domains, after the multi-branch discriminator paper (arXiv 1901.10895).
 
-`cycle` has StarGAN's losses. `one-sided` has critic heads on a frozen backbone for its adversary instead.
+`cycle` has StarGAN's losses. `one-sided` is taught on a frozen backbone's features instead.
 Either way, the class heads in the task file learn to name a picture's domain.
 """
 
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from polcli.model.modules import Labels, arrays
+from polcli.model.modules import Labels
 from polcli.model.powers import power
 from polcli.model.task import Task
 from polcli.team import Team
@@ -21,6 +21,7 @@ from polcli.training.datasets import Pictures, to_batch
 from polcli.training.objective import Validation, to_picture
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position
+from polcli.training.teacher import Teacher
 
 _OCCASIONALLY = 4  # steps between those that recycle, and between those with an identity loss
 _MOST_VALIDATED = 64
@@ -32,10 +33,11 @@ class Multi(Adversarial):
         self.train, self.val = train, val
         self.discriminator = self.add_discriminator("discriminator", basis.init)
         self.judge = self.share(self.discriminator)
-        self.has_critic = recipe.method == "one-sided"
-        if self.has_critic:
-            self.stages, self.critic = self.add_critic(*train)
-            self.shared_critic = self.share(self.critic)
+        self.teacher = Teacher(self, train) if recipe.method == "one-sided" else None
+
+    def begin(self) -> None:
+        if self.teacher:
+            self.teacher.begin()
 
     def _batch(self, at: Position) -> tuple[Tensor, Labels]:
         """The domains take turns as the source, and the target is any other."""
@@ -52,30 +54,32 @@ class Multi(Adversarial):
         recipe, encode = self.recipe, self.autoencoder.encode
         real, labels = self._batch(at)
         source, target = labels
-        z = self.encode(real, at)
+        given, route, z = real, labels, self.encode(real, at)
         if at.progress >= recipe.recycle_from and at.step % _OCCASIONALLY == 1:
             with torch.no_grad():
-                first = self.run(self.generator, z, at, labels)
-            fake = self.run(self.generator, encode(first), at, Labels(target, target))
-        else:
-            fake = self.run(self.generator, z, at, labels)
+                given = self.run(self.generator, z, at, labels)
+            route, z = Labels(target, target), encode(given)
+        fake = self.run(self.generator, z, at, route)
 
-        if self.has_critic:
-            with self.mixed_precision():
-                features = self.stages(self.shifted(fake, at))
-                verdicts = [self._by_branch(each) for each in frozen(self.critic, features)]
-            adversarial = _sum([F.softplus(-_of(each, target)).mean() for each in verdicts])
+        domains, everywhere = [each.cpu().numpy() for each in (target, source)], torch.ones_like(real[:, :1])
+        if self.teacher:
+            features, real_features = (self.teacher.features(each, at) for each in (fake, real))
+            loss, losses = self.teacher.judge(features, domains[0], everywhere)
             loss = (
-                adversarial
+                loss
                 + recipe.change_weight * F.l1_loss(fake, real)
                 + range_loss(fake)
-                + self.grid_loss(fake - real)
+                + self.shift_loss(given, fake, at, route)
             )
+            if recipe.pose_weight:
+                pose = self.teacher.pose_loss(real_features, features, *domains[::-1])
+                loss, losses["pose"] = loss + recipe.pose_weight * pose, pose.item()
         else:
             votes = self._by_branch(frozen(self.discriminator, fake))
             adversarial = F.softplus(-votes[:, :, 0]).mean()
             loss = adversarial + recipe.class_weight * _class_loss(votes, target)
-        losses = {"adversarial": adversarial.item(), "change": F.l1_loss(fake, real).item() * 255}
+            losses = {"adversarial": adversarial.item()}
+        losses["change"] = F.l1_loss(fake, real).item() * 255
         if recipe.cycle_weight:
             back = F.l1_loss(self.run(self.generator, encode(fake), at, Labels(target, source)), real)
             loss, losses["cycle"] = loss + recipe.cycle_weight * back, back.item()
@@ -85,31 +89,18 @@ class Multi(Adversarial):
         self.descend(loss, recipe.learning_rate * at.rate(), "block")
         self.learner.update_average(at)
 
-        if self.has_critic:
-            losses["critic"] = self._teach_critic(self.shifted(real, at), features, labels, at)
+        if self.teacher and self.teacher.critic:
+            losses |= self.teacher.learn(features, real_features, domains, (everywhere, everywhere), at)
         return losses | self._teach_discriminator(real, fake.detach(), labels, at)
 
     def _by_branch(self, logits: Tensor) -> Tensor:
         return logits.float().unflatten(1, (self.recipe.branches, -1))
 
-    def _teach_critic(self, real: Tensor, fake_features: list[Tensor], labels: Labels, at: Position) -> float:
-        """Each domain's verdict accepts its real pictures, and rejects fakes and the other domains' pictures."""
-        with self.mixed_precision():
-            both = [torch.cat([a.detach(), b]) for a, b in zip(fake_features, self.stages(real), strict=True)]
-            verdicts = [self._by_branch(each).chunk(2) for each in self.shared_critic(both)]
-        losses = [
-            F.softplus(_of(on_fake, labels.target)).mean()
-            + F.softplus(-_of(on_real, labels.source)).mean()
-            + self.recipe.class_weight * F.softplus(_of(on_real, labels.target)).mean()
-            for on_fake, on_real in verdicts
-        ]
-        return self.descend(_sum(losses), self.recipe.critic_rate * at.rate(), "critic")
-
     def _teach_discriminator(self, real: Tensor, fake: Tensor, labels: Labels, at: Position) -> dict[str, float]:
         with self.mixed_precision():
             on_real, on_fake = self._by_branch(self.judge(torch.cat([real, fake]))).chunk(2)
         loss = named = _class_loss(on_real, labels.source)
-        if self.has_critic:  # it is no adversary, and for auto-n a finished result must count as the target
+        if self.teacher:  # it is no adversary, and for auto-n a finished result must count as the target
             loss = loss + _class_loss(on_fake, labels.target) * at.progress / 2
         else:
             loss = loss + F.softplus(-on_real[:, :, 0]).mean() + F.softplus(on_fake[:, :, 0]).mean()
@@ -131,7 +122,7 @@ class Multi(Adversarial):
                 row = [(names[source], to_picture(pixels[0]))]
                 for target in others if index < 3 else [others[index % len(others)]]:
                     labels = self._labels(np.array([source]), np.array([target]))
-                    z = block.enter(self.autoencoder.encode(pixels), labels.source)
+                    z = block.enter(self.start(pixels), labels.source)
                     z = power(partial(block, target=labels.target), z, self.recipe.n_max)
                     results[target].append(self.autoencoder.decode(z).clamp(0, 1))
                     row.append((f"to {names[target]}", to_picture(results[target][-1][0])))
@@ -140,17 +131,8 @@ class Multi(Adversarial):
         return Validation({"kid": kid, "named": float(np.mean(named))}, rows, loss=kid)
 
     def products(self, name: str) -> dict[str, Task]:
-        critic = arrays(self.critic) if self.has_critic else {}
+        critic = self.teacher.weights() if self.teacher else {}
         return {"": self.task(name, self.learner, self.discriminator, critic_weights=critic)}
-
-
-def _sum(losses: list[Tensor]) -> Tensor:
-    return torch.stack(losses).sum()
-
-
-def _of(verdicts: Tensor, domains: Tensor) -> Tensor:
-    """From (B, branches, domains, h, w), each picture's verdict for one domain."""
-    return verdicts[torch.arange(len(domains)), :, domains]
 
 
 def _class_loss(votes: Tensor, domains: Tensor) -> Tensor:

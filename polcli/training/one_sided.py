@@ -1,28 +1,28 @@
-"""One block against critic heads on a frozen backbone. A penalty on change stands in for the round trip."""
+"""One block, taught on the features of a frozen backbone. A penalty on change stands in for the round trip."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from polcli.model.modules import arrays
 from polcli.model.task import Task
 from polcli.team import Team
-from polcli.training.adversarial import frozen, range_loss
+from polcli.training.adversarial import range_loss
 from polcli.training.blocks import Basis
 from polcli.training.critic import adversarial_loss
-from polcli.training.datasets import to_batch
+from polcli.training.datasets import to_batch, with_mask
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position
 from polcli.training.subject import find_subjects
+from polcli.training.teacher import Teacher
 from polcli.training.unpaired import Domains, Unpaired
 
 _GATE_WEIGHT = 4
 _TONE_SHARE = 0.25
-_BACKGROUND_ATTENTION = 0.05  # how much the critic looks beside the subject
 _OCCASIONALLY = 4  # steps between the terms that need not be in every one
 
 
@@ -31,9 +31,9 @@ class OneSided(Unpaired):
 
     def __init__(self, recipe: Recipe, team: Team, domains: Domains, basis: Basis) -> None:
         super().__init__(recipe, team, domains, basis)
-        self.stages, self.critic = self.add_critic(domains.target)
+        self.teacher = Teacher(self, [domains.target])
         self.discriminator = self.add_discriminator("discriminator", basis.init)
-        self.shared_critic, self.judge = self.share(self.critic), self.share(self.discriminator)
+        self.judge = self.share(self.discriminator)
         self.masks: list[Tensor] = []
 
     def state_dict(self) -> dict[str, Any]:
@@ -49,6 +49,7 @@ class OneSided(Unpaired):
             self.masks = self.masks or [find_subjects(each, self.recipe.subject, self.team.device) for each in sets]
             for pictures, masks in zip(sets, self.masks, strict=True):
                 pictures.masks = masks.numpy()
+        self.teacher.begin()
 
     @contextmanager
     def _watching_gate(self) -> Iterator[list[Tensor]]:
@@ -64,19 +65,18 @@ class OneSided(Unpaired):
         recipe, domains = self.recipe, self.domains
         wanted = [(each, recipe.batch) for each in (domains.source, domains.target, domains.source)]
         crops = self.draw(at, *wanted, (domains.neutral or domains.target, 1))
-        (source, subject), (real, real_subject), practice, (neutral, _) = map(_with_mask, crops)
-        attention, real_attention = (_attention(self.shifted(each, at)) for each in (subject, real_subject))
+        (source, subject), (real, real_subject), practice, (neutral, _) = map(with_mask, crops)
+        attention, real_attention = (self.teacher.attention(each, at) for each in (subject, real_subject))
 
         z = self.encode(source, at)
         with self._watching_gate() as gates:
             source, fake = self.autoencoder.decode(z), self.run(self.generator, z, at)
-        with self.mixed_precision():
-            fake_features = self.stages(self.shifted(fake, at))
-            adversarial = adversarial_loss(frozen(self.critic, fake_features), True, attention)
+        features, only = self.teacher.features(fake, at), np.zeros(recipe.batch, int)
+        loss, losses = self.teacher.judge(features, only, attention)
         change = (fake - source).abs()
-        loss = adversarial + (change * (recipe.change_weight + recipe.background_weight * (1 - subject))).mean()
-        loss = loss + range_loss(fake) + self.grid_loss(fake - source)
-        losses = {"adversarial": adversarial.item(), "change": change.mean().item() * 255}
+        loss = loss + (change * (recipe.change_weight + recipe.background_weight * (1 - subject))).mean()
+        loss = loss + range_loss(fake) + self.shift_loss(source, fake, at)
+        losses["change"] = change.mean().item() * 255
         if gates and recipe.subject:
             located = _gate_loss(gates, subject) + self._practise_locating(*practice, neutral, at)
             loss = loss + _GATE_WEIGHT * located
@@ -91,16 +91,9 @@ class OneSided(Unpaired):
         self.descend(loss, recipe.learning_rate * at.rate(), "block")
         self.learner.update_average(at)
 
-        with self.mixed_precision():
-            others = self.stages(self.shifted(torch.cat([real, source]) if recipe.source_weight else real, at))
-            verdicts = self.shared_critic(
-                [torch.cat([a.detach(), b]) for a, b in zip(fake_features, others, strict=True)]
-            )
-        on_fake, on_real, *on_source = zip(*(logits.split(recipe.batch) for logits in verdicts), strict=True)
-        critic = adversarial_loss(on_fake, False, attention) + adversarial_loss(on_real, True, real_attention)
-        critic = critic + recipe.source_weight * sum(adversarial_loss(each, False, attention) for each in on_source)
-        losses["critic"] = self.descend(critic, recipe.critic_rate * at.rate(), "critic")
-
+        if self.teacher.critic:
+            both = features, self.teacher.features(real, at)
+            losses |= self.teacher.learn(*both, (only, only), (attention, real_attention), at)
         if at.step % _OCCASIONALLY == 1:
             # Auto-n must work without the backbone, so a small discriminator learns the target from the source.
             # Finished results count as targets: taught to reject them, it would find n = 0 the most real.
@@ -133,17 +126,7 @@ class OneSided(Unpaired):
         return _gate_loss(gates, subject)
 
     def products(self, name: str) -> dict[str, Task]:
-        return {"": self.task(name, self.learner, self.discriminator, critic_weights=arrays(self.critic))}
-
-
-def _with_mask(crops: Tensor) -> tuple[Tensor, Tensor]:
-    """Pixels and their subject's mask. Where there is no mask, all is subject."""
-    return crops[:, :3], crops[:, 3:] if crops.shape[1] > 3 else torch.ones_like(crops[:, :1])
-
-
-def _attention(subject: Tensor) -> Tensor:
-    """Where the critic looks: at the subject and its outline."""
-    return F.max_pool2d(F.avg_pool2d(subject, 4), 3, 1, 1) + _BACKGROUND_ATTENTION
+        return {"": self.task(name, self.learner, self.discriminator, critic_weights=self.teacher.weights())}
 
 
 def _gate_loss(gates: list[Tensor], subject: Tensor) -> Tensor:

@@ -35,6 +35,7 @@ class Recipe:
     gated: bool = False
     step_size: float = 1.0
     blocks: int = 1
+    grain: bool = False
     branches: int = 4
 
     n_min: int = 3
@@ -66,12 +67,14 @@ class Recipe:
     change_weight: float = 1.5
     background_weight: float = 20.0
     transplant_weight: float = 0.0
-    source_weight: float = 0.0
-    grid_weight: float = 0.0
+    critic_weight: float = 1.0
+    frechet_weight: float = 0.0
+    shift_weight: float = 0.0
     shifted: bool = False
     identity_weight: float = 5.0
     cycle_weight: float = 10.0
     class_weight: float = 1.0
+    pose_weight: float = 0.0
     recycle_from: float = 0.5
 
     def __post_init__(self) -> None:
@@ -85,6 +88,8 @@ class Recipe:
             raise PolcliError(f"n_min ({self.n_min}) is above n_max ({self.n_max}); lower it.")
         if self.objective != "autoencoder" and not len(self.widths) - 1 == len(self.units_down) == len(self.units_up):
             raise PolcliError("units_down and units_up do not fit widths; give one for each width but the first.")
+        if not (self.critic_weight or self.frechet_weight):
+            raise PolcliError("critic_weight and frechet_weight are both 0, so nothing would be learned; raise one.")
         if not (self.widths and self.stages):
             raise PolcliError("widths or stages is empty; give at least one number in each.")
         if (narrowest := self.discriminator_widths[0]) % self.branches:

@@ -22,7 +22,7 @@ from polcli.training.recipe import BUDGET, Recipe, read_settings
 from polcli.training.records import RunFolder
 
 _EXPANSION = 4  # the paper's K
-_BLOCK_SETTINGS = ("widths", "units_down", "units_up", "gated", "step_size", "blocks")
+_BLOCK_SETTINGS = ("widths", "units_down", "units_up", "gated", "step_size", "blocks", "grain")
 
 
 def prepare(
@@ -124,6 +124,8 @@ def _fresh(asked: dict[str, Any], inputs: Inputs, basis: Basis) -> Recipe:
             inherited["degrade"] = init.recipe.get("degrade", ())
         recipe = recipe.updated(inherited)
     recipe = recipe.updated(asked)
+    if recipe.grain and (objective not in ("unpaired", "multi") or embedding.widths):
+        raise PolcliError("grain is for unpaired and multi training on the shipped autoencoder; set it to false.")
     if init and basis.block_spec(recipe) != replace(init.block, domains=basis.domains):
         raise PolcliError(f"The recipe's block is not the shape of {inputs.init}'s; drop --init or those settings.")
     return recipe

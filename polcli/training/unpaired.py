@@ -32,7 +32,7 @@ class Unpaired(Adversarial):
         shown = sorted({0, n_max // 4, n_max // 2, n_max})
         results, changes, sheet = [], [], []
         for index in range(len(val)):
-            path = powers(self.learner.averaged, self.autoencoder.encode(self.middle(val, index)), n_max)
+            path = powers(self.learner.averaged, self.start(self.middle(val, index)), n_max)
             outputs = {n: self.autoencoder.decode(z).clamp(0, 1) for n, z in enumerate(path) if n in shown}
             results.append(outputs[n_max])
             changes.append((outputs[n_max] - outputs[0]).abs().mean(1).cpu().median() * 255)

@@ -11,11 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polcli import apply
-from polcli.model.modules import Autoencoder, Block, Generator, Labels
+from polcli.model.grain import grain
+from polcli.model.modules import Autoencoder, Block, Generator, Labels, add_to_memory
 from polcli.model.task import Task
 
 DOMAINS = ("cat", "dog", "[red]")
-SHAPES = {"compact": {}, "paper": {"normalised": True, "autoencoder": (6, 10)}}
+SHAPES = {"compact": {"grain": True}, "paper": {"normalised": True, "autoencoder": (6, 10)}}
 PIXELS = np.random.default_rng(0).uniform(0.4, 0.6, (32, 40, 3)).astype(np.float32)
 
 
@@ -32,7 +33,9 @@ def tasks(tmp_path_factory):
 def test_labels_act_as_they_do_in_training(tasks, name, source, target, n):
     task = Task.load(tasks[name])
     autoencoder, labels = Autoencoder.of(task.space), Labels(torch.tensor([source]), torch.tensor([target]))
-    path = Generator(Block.of(task))(autoencoder.encode(torch.tensor(PIXELS).permute(2, 0, 1)[None]), n, labels=labels)
+    z = autoencoder.encode(torch.tensor(PIXELS).permute(2, 0, 1)[None])
+    z = add_to_memory(z, torch.tensor(grain(0, 0, *z.shape[2:])) * task.block.grain)
+    path = Generator(Block.of(task))(z, n, labels=labels)
     expected = autoencoder.decode(path[-1])[0].permute(1, 2, 0).clamp(0, 1).numpy()
     assert (
         levels_apart(apply(PIXELS, tasks[name], n, to=DOMAINS[target], from_=DOMAINS[source], tile=20), expected) < 1e-4

@@ -33,6 +33,7 @@ def tasks(tmp_path_factory):
         "stack": random_task(folder / "stack.safetensors", shape={"blocks": 2}),
         "normalised": random_task(folder / "normalised.safetensors", shape={"normalised": True}),
         "learned": random_task(folder / "learned.safetensors", shape={"autoencoder": (6, 10)}),
+        "grainy": random_task(folder / "grainy.safetensors", shape={"grain": True}),
         "after": random_task(folder / "after.safetensors", seed=1, after=Task.load(shallow).digest),
     }
 
@@ -66,6 +67,7 @@ def test_tiles_on_the_cpu_engine_equal_the_formula_in_torch(tasks, name, height,
         "denoise",
         "{shallow}:1,{normalised}:1",
         "{learned}:2",
+        "{grainy}:2,{grainy}:1",
     ],
 )
 def test_neither_tile_nor_crop_changes_the_result(tasks, chain):
@@ -74,6 +76,14 @@ def test_neither_tile_nor_crop_changes_the_result(tasks, chain):
     assert levels_apart(whole, pixels) > 5
     assert levels_apart(polcli.apply(pixels, chain, tile=101), whole) <= 1
     assert levels_apart(polcli.apply(pixels, chain, crop=(151, 33, 40, 57)), whole[33:90, 151:191]) <= 1
+
+
+def test_grain_gives_a_flat_picture_texture_that_does_not_repeat(tasks):
+    flat = np.full((96, 96, 3), 0.5)
+    plain, grainy = (polcli.apply(flat, tasks[name], 1)[32:64] for name in ("shallow", "grainy"))
+    assert (
+        levels_apart(plain[:, 32:48], plain[:, 48:64]) < 1e-4 < 0.01 < levels_apart(grainy[:, 32:48], grainy[:, 48:64])
+    )
 
 
 def test_tiling_each_iteration_changes_nothing(tasks, monkeypatch):
@@ -90,7 +100,7 @@ def test_a_crop_of_a_large_picture_gets_the_whole_pictures_n():
 
 
 def test_batched_tiles_on_the_gpu_engine_equal_the_cpu_engine(tasks, monkeypatch):
-    pixels, chain = grain(500, 130), f"{tasks['shallow']}:1,denoise,{tasks['deep']}:1"
+    pixels, chain = grain(500, 130), f"{tasks['grainy']}:1,denoise,{tasks['deep']}:1"
     expected = [polcli.apply(pixels, each, 1, device="cpu") for each in (tasks["shallow"], chain)]
     monkeypatch.setattr(Options, "batch_size", 4)
     monkeypatch.setattr(pipeline, "engine_for", lambda task, device, to: TorchEngine(task.towards(to), device))

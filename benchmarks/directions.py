@@ -1,0 +1,84 @@
+"""Every shipped translation on test pictures, with auto-n, and the gallery of the docs.
+
+python benchmarks/directions.py --domains DIR --horse2zebra DIR --gallery docs/gallery   # DIR/monet/test and so on
+"""
+
+import argparse
+from functools import cache
+from itertools import permutations
+from pathlib import Path
+
+import cv2
+import numpy as np
+from common import load, row
+
+from polcli.images.sheets import grid, labelled
+from polcli.inference.pipeline import process
+from polcli.inference.steps import Options, Route, load_chain
+from polcli.metrics.inception import CAVEAT, Inception, compare
+from polcli.model.catalogue import shipped_tasks
+from polcli.model.task import Task
+
+# ImageNet's classes
+CLASSES = {"cat": range(281, 286), "dog": range(151, 269)}
+SHOWN = 6
+
+
+def layout(one: np.ndarray, other: np.ndarray) -> float:
+    """The correlation of two pictures in grey at 16 × 16."""
+    small = [cv2.resize(each.mean(2), (16, 16), interpolation=cv2.INTER_AREA).ravel() for each in (one, other)]
+    return float(np.corrcoef(*small)[0, 1])
+
+
+@cache
+def pictures(domain: str) -> list[np.ndarray]:
+    split = {"horse": "testA", "zebra": "testB"}.get(domain)
+    return load(given.horse2zebra / split if split else given.domains / domain / "test")
+
+
+@cache
+def seen(domain: str):
+    return inception.see(pictures(domain))
+
+
+def measure(task: str, source: str, target: str, route: Route | None = None) -> None:
+    inputs, steps = pictures(source), load_chain(task, None, route)
+    outputs, settled = zip(*(process(each, steps, Options()) for each in inputs), strict=True)
+    judged = inception.see(outputs)
+    before, after = compare(seen(source), seen(target)), compare(judged, seen(target))
+    kept = [layout(*pair) for pair in zip(inputs, outputs, strict=True)]
+    more = []
+    if route:
+        classed = np.isin(judged.logits.argmax(1), CLASSES.get(target, []))
+        detected = np.mean([step.source == source for (step,) in settled])
+        more = [f"{classed.mean():.0%} classed as {target}" if target in CLASSES else "", f"{detected:.0%} detected"]
+    row(
+        f"{source} to {target}",
+        f"{before['fid']:.1f} → {after['fid']:.1f}",
+        f"{after['fid'] / before['fid'] - 1:+.0%}",
+        f"{before['kid']:.3f} → {after['kid']:.3f}",
+        f"{np.mean(kept):.2f} ({min(kept):.2f})",
+        f"{np.mean([step.n for (step,) in settled]):.0f}",
+        *more,
+    )
+    if given.sheets:
+        shown = slice(0, None, len(inputs) // SHOWN + 1)
+        rows = [[labelled(name, each) for each in row[shown]] for name, row in [(source, inputs), (target, outputs)]]
+        grid(rows).save(given.sheets / f"{source}2{target}.png")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("tasks", nargs="*", help="names like apple2orange, or species; by default all")
+    for folder in ("domains", "horse2zebra", "sheets"):
+        parser.add_argument(f"--{folder}", type=Path, required=folder != "sheets")
+    given = parser.parse_args()
+    inception = Inception("cpu")
+    print(CAVEAT)
+    row("Direction", "FID", "Change", "KID", "Layout (least)", "Mean n")
+    for task in given.tasks or [path.stem for path in shipped_tasks()]:
+        name = Path(task).stem
+        if "2" in name:
+            measure(task, *name.split("2"))
+        for source, target in permutations(Task.load(task).block.domains, 2):
+            measure(task, source, target, Route(target))

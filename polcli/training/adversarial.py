@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -92,12 +94,21 @@ class Adversarial(BlockObjective):
         self.add_judge(name, discriminator)
         return discriminator
 
+    def sample(self, pictures: Pictures, at: Position, rng: np.random.Generator) -> np.ndarray:
+        """An upright crop. `jitter` moves, turns and scales it, so that aligned faces teach no fixed places."""
+        crop = pictures.sample(at.step, self.crop, rng, upright=True)
+        if not self.recipe.jitter:
+            return crop
+        down, across, turn, zoom = rng.uniform(-1, 1, 4) * self.recipe.jitter
+        matrix = cv2.getRotationMatrix2D((self.crop / 2, self.crop / 2), np.degrees(2 * turn), np.exp(1.5 * zoom))
+        matrix[:, 2] += (across * self.crop, down * self.crop)
+        return cv2.warpAffine(crop, matrix, crop.shape[:2], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT).clip(0, 1)
+
     def draw(self, at: Position, *wanted: tuple[Pictures, int]) -> list[Tensor]:
         """So many upright crops from each set."""
         rng = at.data_rng()
         return [
-            to_batch([each.sample(at.step, self.crop, rng, upright=True) for _ in range(count)], self.team.device)
-            for each, count in wanted
+            to_batch([self.sample(each, at, rng) for _ in range(count)], self.team.device) for each, count in wanted
         ]
 
     def run(

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 _MEMORY = 160  # pictures
-_PICTURES_PER_TRANSPORT = 32
+_PICTURES_PER_TRANSPORT = 40
 _MOST_PLACES = 48 * 48
 _RIDGE = 1e-2
 
@@ -33,8 +33,8 @@ def _power(matrix: Tensor, exponent: float) -> Tensor:
 
 def _transport(start: Tensor, end: Tensor) -> Tensor:
     """The symmetric matrix that moves rows of one covariance least to give them another."""
-    root = _power(end, 0.5)
-    return root @ _power(root @ start @ root, -0.5) @ root
+    root = _power(end.double(), 0.5)  # the product below squares the range of eigenvalues
+    return (root @ _power(root @ start.double() @ root, -0.5) @ root).float()
 
 
 class _Gaussian(nn.Module):

@@ -44,7 +44,7 @@ class Multi(Adversarial):
         rng, batch, count = at.data_rng(), self.recipe.batch, len(self.train)
         source = (at.step * batch + np.arange(batch) + at.rank) % count
         target = (source + rng.integers(1, count, batch)) % count
-        crops = [self.train[index].sample(at.step, self.crop, rng, upright=True) for index in source]
+        crops = [self.sample(self.train[index], at, rng) for index in source]
         return to_batch(crops, self.team.device), self._labels(source, target)
 
     def _labels(self, source: np.ndarray, target: np.ndarray) -> Labels:

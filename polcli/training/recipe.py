@@ -70,6 +70,7 @@ class Recipe:
     critic_weight: float = 1.0
     frechet_weight: float = 0.0
     shift_weight: float = 0.0
+    jitter: float = 0.0
     shifted: bool = False
     identity_weight: float = 5.0
     cycle_weight: float = 10.0
@@ -131,7 +132,7 @@ class Recipe:
 BUDGET = {"steps", "minutes"}
 _RANGES = {
     **dict.fromkeys(["n_min", "n_max", "validations", "blocks", "branches"], (1, 1000)),
-    **dict.fromkeys(["progressive", "overshoot", "discriminator_share", "recycle_from"], (0, 1)),
+    **dict.fromkeys(["progressive", "overshoot", "discriminator_share", "recycle_from", "jitter"], (0, 1)),
     **dict.fromkeys(["momentum", "plateau", "average"], (0, 0.99999)),
     **dict.fromkeys(["units_down", "units_up"], (0, 16)),
     **dict.fromkeys(["widths", "batch"], (1, 4096)),

@@ -18,7 +18,7 @@ from polcli.training.schedule import Position
 
 _BACKGROUND_ATTENTION = 0.05
 _TARGETS_FOR_SCALE = 16
-_POSE_STAGES = 2
+_POSE_STAGES = 3
 _CROPS_PER_TARGET, _MOST_CROPS, _CROPS_AT_ONCE = 3, 800, 4  # for the target's moments
 
 

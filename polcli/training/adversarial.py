@@ -102,7 +102,9 @@ class Adversarial(BlockObjective):
         down, across, turn, zoom = rng.uniform(-1, 1, 4) * self.recipe.jitter
         matrix = cv2.getRotationMatrix2D((self.crop / 2, self.crop / 2), np.degrees(2 * turn), np.exp(1.5 * zoom))
         matrix[:, 2] += (across * self.crop, down * self.crop)
-        return cv2.warpAffine(crop, matrix, crop.shape[:2], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT).clip(0, 1)
+        layers = np.dsplit(crop, range(4, crop.shape[2], 4))  # the most that OpenCV takes at once
+        moved = [cv2.warpAffine(x, matrix, crop.shape[:2], None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT) for x in layers]
+        return np.dstack(moved).clip(0, 1)
 
     def draw(self, at: Position, *wanted: tuple[Pictures, int]) -> list[Tensor]:
         """So many upright crops from each set."""

@@ -103,20 +103,6 @@ class _Stage(nn.Module):
         return self.distance + pull - pull.detach()
 
 
-class Counterpart:
-    """At one stage, the features that a picture of one domain should have in another: the least move between them."""
-
-    def __init__(self, source: "Frechet", target: "Frechet", stage: int) -> None:
-        self.start, self.end = (cast(_Stage, each.stages[stage]).target for each in (source, target))
-        self.spread = self.end.spread()
-        self.transport = _transport(*(each.covariance(self.spread) for each in (self.start, self.end))).to(self.spread)
-
-    def loss(self, real: Tensor, fake: Tensor) -> Tensor:
-        before, after = (_rows(each, torch.ones_like(each[:, :1]))[0] for each in (real, fake))
-        wanted = (before - self.start.mean) / self.spread @ self.transport
-        return ((after - self.end.mean) / self.spread - wanted).square().mean()
-
-
 class Frechet(nn.Module):
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()

@@ -17,6 +17,7 @@ from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.adversarial import Adversarial, frozen, range_loss
 from polcli.training.blocks import Basis
+from polcli.training.counterparts import find_counterparts
 from polcli.training.datasets import Pictures, to_batch
 from polcli.training.objective import Validation, to_picture
 from polcli.training.recipe import Recipe
@@ -36,23 +37,33 @@ class Multi(Adversarial):
         self.teacher = Teacher(self, train) if recipe.method == "one-sided" else None
 
     def begin(self) -> None:
-        if self.teacher:
-            self.teacher.begin()
+        if not self.teacher:
+            return
+        self.teacher.begin()
+        if self.recipe.pose_weight:
+            with self.mixed_precision():
+                found = find_counterparts(self.train, self.recipe.subject, self.team.device)
+            for pictures, sketches in zip(self.train, found, strict=True):
+                pictures.masks = sketches
 
-    def _batch(self, at: Position) -> tuple[Tensor, Labels]:
-        """The domains take turns as the source, and the target is any other."""
+    def _batch(self, at: Position) -> tuple[Tensor, Labels, Tensor | None]:
+        """The domains take turns as the source, and the target is any other. Last come any sketches of the results."""
         rng, batch, count = at.data_rng(), self.recipe.batch, len(self.train)
         source = (at.step * batch + np.arange(batch) + at.rank) % count
         target = (source + rng.integers(1, count, batch)) % count
-        crops = [self.sample(self.train[index], at, rng) for index in source]
-        return to_batch(crops, self.team.device), self._labels(source, target)
+        crops = to_batch([self.sample(self.train[index], at, rng) for index in source], self.team.device)
+        real, sketches = crops[:, :3], None
+        if crops.shape[1] > 3:
+            layer = crops[:, 3:].unflatten(1, (count, 4))[range(batch), target]
+            sketches = real.lerp(layer[:, :3], layer[:, 3:])
+        return real, self._labels(source, target), sketches
 
     def _labels(self, source: np.ndarray, target: np.ndarray) -> Labels:
         return Labels(*(torch.as_tensor(each, device=self.team.device) for each in (source, target)))
 
     def step(self, at: Position) -> dict[str, float]:
         recipe, encode = self.recipe, self.autoencoder.encode
-        real, labels = self._batch(at)
+        real, labels, sketches = self._batch(at)
         source, target = labels
         given, route, z = real, labels, self.encode(real, at)
         if at.progress >= recipe.recycle_from and at.step % _OCCASIONALLY == 1:
@@ -61,25 +72,22 @@ class Multi(Adversarial):
             route, z = Labels(target, target), encode(given)
         fake = self.run(self.generator, z, at, route)
 
-        domains, everywhere = [each.cpu().numpy() for each in (target, source)], torch.ones_like(real[:, :1])
-        if self.teacher:
-            features, real_features = (self.teacher.features(each, at) for each in (fake, real))
-            loss, losses = self.teacher.judge(features, domains[0], everywhere)
-            loss = (
-                loss
-                + recipe.change_weight * F.l1_loss(fake, real)
-                + range_loss(fake)
-                + self.shift_loss(given, fake, at, route)
-            )
-            if recipe.pose_weight:
-                pose = self.teacher.pose_loss(real_features, features, *domains[::-1])
-                loss, losses["pose"] = loss + recipe.pose_weight * pose, pose.item()
+        # A backbone's gradients take very long to move a whole face, so the block first learns the sketches alone.
+        sketching = sketches is not None and at.progress < recipe.sketch_share
+        if sketching:
+            loss, losses = fake.new_zeros(()), {}
+        elif self.teacher:
+            loss, losses = self._judge_by_teacher(self.teacher, real, fake, labels, at)
+            loss = loss + self.shift_loss(given, fake, at, route)
         else:
             votes = self._by_branch(frozen(self.discriminator, fake))
             adversarial = F.softplus(-votes[:, :, 0]).mean()
             loss = adversarial + recipe.class_weight * _class_loss(votes, target)
             losses = {"adversarial": adversarial.item()}
         losses["change"] = F.l1_loss(fake, real).item() * 255
+        if sketches is not None:
+            pose = F.l1_loss(fake, sketches)
+            loss, losses["pose"] = loss + recipe.pose_weight * pose, pose.item() * 255
         if recipe.cycle_weight:
             back = F.l1_loss(self.run(self.generator, encode(fake), at, Labels(target, source)), real)
             loss, losses["cycle"] = loss + recipe.cycle_weight * back, back.item()
@@ -88,10 +96,18 @@ class Multi(Adversarial):
             loss = loss + recipe.identity_weight * F.l1_loss(same, real[:1])
         self.descend(loss, recipe.learning_rate * at.rate(), "block")
         self.learner.update_average(at)
-
-        if self.teacher and self.teacher.critic:
-            losses |= self.teacher.learn(features, real_features, domains, (everywhere, everywhere), at)
         return losses | self._teach_discriminator(real, fake.detach(), labels, at)
+
+    def _judge_by_teacher(
+        self, teacher: Teacher, real: Tensor, fake: Tensor, labels: Labels, at: Position
+    ) -> tuple[Tensor, dict[str, float]]:
+        """The block's loss. The critic takes its step first, because its weights must not change under that loss."""
+        domains, everywhere = [each.cpu().numpy() for each in labels[::-1]], torch.ones_like(real[:, :1])
+        features, learned = teacher.features(fake, at), {}
+        if teacher.critic:
+            learned = teacher.learn(features, teacher.features(real, at), domains, (everywhere, everywhere), at)
+        loss, losses = teacher.judge(features, domains[0], everywhere)
+        return loss + self.recipe.change_weight * F.l1_loss(fake, real) + range_loss(fake), losses | learned
 
     def _by_branch(self, logits: Tensor) -> Tensor:
         return logits.float().unflatten(1, (self.recipe.branches, -1))

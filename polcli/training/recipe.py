@@ -76,6 +76,7 @@ class Recipe:
     cycle_weight: float = 10.0
     class_weight: float = 1.0
     pose_weight: float = 0.0
+    sketch_share: float = 0.0
     recycle_from: float = 0.5
 
     def __post_init__(self) -> None:
@@ -91,6 +92,8 @@ class Recipe:
             raise PolcliError("units_down and units_up do not fit widths; give one for each width but the first.")
         if not (self.critic_weight or self.frechet_weight):
             raise PolcliError("critic_weight and frechet_weight are both 0, so nothing would be learned; raise one.")
+        if self.pose_weight and not self.subject:
+            raise PolcliError("pose_weight needs a subject to find the poses; name one, or set pose_weight to 0.")
         if not (self.widths and self.stages):
             raise PolcliError("widths or stages is empty; give at least one number in each.")
         if (narrowest := self.discriminator_widths[0]) % self.branches:
@@ -112,27 +115,18 @@ class Recipe:
         minutes = self.minutes or (math.inf if self.steps else DEFAULT_MINUTES)
         return max(step / (self.steps or math.inf), seconds / 60 / minutes)
 
-    def updated(self, settings: dict[str, Any], origin: str = "The recipe") -> "Recipe":
+    def updated(self, settings: dict[str, Any]) -> "Recipe":
         """A copy with `settings`, checked. A budget among them replaces the whole budget."""
-        hints = typing.get_type_hints(Recipe)
-        changes: dict[str, Any] = {"steps": None, "minutes": None} if settings.keys() & BUDGET else {}
-        for key, value in settings.items():
-            if key not in hints:
-                nearest = difflib.get_close_matches(key, hints, 1, 0)[0]
-                raise PolcliError(f"{origin} has an unknown setting '{key}'; the nearest is '{nearest}'.")
-            try:
-                changes[key] = _typed(value, hints[key])
-            except (TypeError, ValueError) as error:
-                raise PolcliError(
-                    f"{origin} sets {key} to {value!r}, the wrong kind of value; see docs/training.md."
-                ) from error
-        return dataclasses.replace(self, **changes)
+        budget = dict.fromkeys(BUDGET) if settings.keys() & BUDGET else {}
+        return dataclasses.replace(self, **(budget | _checked(settings, "The recipe")))
 
 
 BUDGET = {"steps", "minutes"}
 _RANGES = {
     **dict.fromkeys(["n_min", "n_max", "validations", "blocks", "branches"], (1, 1000)),
-    **dict.fromkeys(["progressive", "overshoot", "discriminator_share", "recycle_from", "jitter"], (0, 1)),
+    **dict.fromkeys(
+        ["progressive", "overshoot", "discriminator_share", "recycle_from", "sketch_share", "jitter"], (0, 1)
+    ),
     **dict.fromkeys(["momentum", "plateau", "average"], (0, 0.99999)),
     **dict.fromkeys(["units_down", "units_up"], (0, 16)),
     **dict.fromkeys(["widths", "batch"], (1, 4096)),
@@ -142,6 +136,22 @@ _RANGES = {
     "size": (0, 8192),
     "crop": (16, 8192),
 }
+
+
+def _checked(settings: dict[str, Any], origin: str) -> dict[str, Any]:
+    """Names and types only. Whether values agree shows once they lie on the defaults of their run."""
+    hints, typed = typing.get_type_hints(Recipe), {}
+    for key, value in settings.items():
+        if key not in hints:
+            nearest = difflib.get_close_matches(key, hints, 1, 0)[0]
+            raise PolcliError(f"{origin} has an unknown setting '{key}'; the nearest is '{nearest}'.")
+        try:
+            typed[key] = _typed(value, hints[key])
+        except (TypeError, ValueError) as error:
+            raise PolcliError(
+                f"{origin} sets {key} to {value!r}, the wrong kind of value; see docs/training.md."
+            ) from error
+    return typed
 
 
 def _typed(value: Any, hint: Any) -> Any:
@@ -176,4 +186,4 @@ def read_settings(name: str | Path) -> dict[str, Any]:
         raise PolcliError(f"The recipe {name} is not valid TOML: {error}; correct that line.") from error
     if settings.pop("format", FORMAT) != FORMAT:
         raise PolcliError(f"The recipe {name} is not of format {FORMAT}, which this polcli reads; upgrade polcli.")
-    return settings
+    return _checked(settings, f"The recipe {name}")

@@ -42,7 +42,6 @@ def prepare(
     folder = RunFolder(output)
     check_writable(folder.state_file)
     asked = read_settings(recipe_file) if recipe_file else {}
-    Recipe().updated(asked, f"The recipe {recipe_file}")
     if asked.get("objective", objective) != objective:
         raise UsageError(f"The recipe {recipe_file} is for another objective; use 'train {asked['objective']}'.")
     asked = {key: value for key, value in asked.items() if key not in BUDGET or not flags.keys() & BUDGET}

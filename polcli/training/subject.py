@@ -21,30 +21,35 @@ _COLOUR_BINS = 12
 _FEWEST_PIXELS = 20  # from which GrabCut can model colours
 
 
+def square(pictures: Pictures, index: int, side: int) -> np.ndarray:
+    return cv2.resize(pictures.whole(index), (side, side), interpolation=cv2.INTER_AREA)
+
+
+def describe_patches(backbone: Backbone, pixels: Tensor) -> Tensor:
+    """(B, 3, H, W) to unit vectors (B, h, w, C), on the CPU."""
+    tokens = backbone.network.forward_features(backbone.standardise(pixels))[:, backbone.network.num_prefix_tokens :]
+    return F.normalize(tokens.float(), dim=2).unflatten(1, (round(tokens.shape[1] ** 0.5), -1)).cpu()
+
+
 @torch.no_grad()
 def find_subjects(pictures: Pictures, network: str, device: str) -> Tensor:
     """A mask for each picture: uint8 (pictures, 128, 128), 255 on the subject."""
     backbone = Backbone(network, img_size=_SIDE).to(device)
 
-    def square(index: int, side: int) -> np.ndarray:
-        return cv2.resize(pictures.whole(index), (side, side), interpolation=cv2.INTER_AREA)
-
     def describe(index: int) -> Tensor:
-        pixels = backbone.standardise(to_batch([square(index, _SIDE)], device))
-        tokens = backbone.network.forward_features(pixels)[0, backbone.network.num_prefix_tokens :]
-        return F.normalize(tokens, dim=1).unflatten(0, (round(len(tokens) ** 0.5), -1)).cpu()
+        return describe_patches(backbone, to_batch([square(pictures, index, _SIDE)], device))[0]
 
     known = {i: describe(i) for i in range(0, len(pictures), max(1, len(pictures) // _PICTURES_TO_SPLIT))}
-    direction, offset = _split(torch.stack(list(known.values())))
+    direction, offset = split_patches(torch.stack(list(known.values())))
     masks = []
     for index in range(len(pictures)):
         patches = known[index] if index in known else describe(index)
-        small = square(index, _MASK_SIDE)
+        small = square(pictures, index, _MASK_SIDE)
         masks.append(_cut_out(_sharpen((patches @ direction - offset).numpy(), small), small))
     return torch.from_numpy(np.stack(masks))
 
 
-def _split(patches: Tensor) -> tuple[Tensor, Tensor]:
+def split_patches(patches: Tensor) -> tuple[Tensor, Tensor]:
     """Two-means on (pictures, h, w, C). `patch @ direction - offset` is about 1 on subjects and 0 elsewhere."""
     quarter = patches.shape[1] // 4
     chosen = torch.zeros(patches.shape[:3], dtype=torch.bool)

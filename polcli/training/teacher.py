@@ -12,13 +12,12 @@ from polcli.model.weights import Weights
 from polcli.training.adversarial import Adversarial, frozen, load_matching
 from polcli.training.critic import Critic, adversarial_loss
 from polcli.training.datasets import Pictures, to_batch, with_mask
-from polcli.training.moments import Counterpart, Frechet
+from polcli.training.moments import Frechet
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position
 
 _BACKGROUND_ATTENTION = 0.05
 _TARGETS_FOR_SCALE = 16
-_POSE_STAGES = 3
 _CROPS_PER_TARGET, _MOST_CROPS, _CROPS_AT_ONCE = 3, 800, 4  # for the target's moments
 
 
@@ -34,8 +33,7 @@ class Teacher:
         self.critic = self._add_critic() if self.recipe.critic_weight else None
         self.shared_critic = self.critic and objective.share(self.critic)
         widths = self.backbone.network.feature_info.channels()
-        self.distances = [Frechet(widths) for _ in targets if self.recipe.frechet_weight or self.recipe.pose_weight]
-        self._counterparts: dict[tuple[int, tuple[int, int]], Counterpart] = {}
+        self.distances = [Frechet(widths) for _ in targets if self.recipe.frechet_weight]
         objective.register("moments", nn.ModuleList(self.distances))
 
     def _add_critic(self) -> Critic:
@@ -90,18 +88,6 @@ class Teacher:
             ]
             parts["frechet"] = self.recipe.frechet_weight * torch.stack(distances).mean()
         return torch.stack(list(parts.values())).sum(), {name: part.item() for name, part in parts.items()}
-
-    def pose_loss(self, real: list[Tensor], fake: list[Tensor], sources: np.ndarray, targets: np.ndarray) -> Tensor:
-        """In the deepest stages, each place should hold the counterpart of what it held: an eye for an eye."""
-        losses = []
-        for stage in range(len(real))[-_POSE_STAGES:]:
-            for index, pair in enumerate(zip(sources.tolist(), targets.tolist(), strict=True)):
-                if (stage, pair) not in self._counterparts:
-                    self._counterparts[stage, pair] = Counterpart(
-                        self.distances[pair[0]], self.distances[pair[1]], stage
-                    )
-                losses.append(self._counterparts[stage, pair].loss(real[stage][index, None], fake[stage][index, None]))
-        return torch.stack(losses).mean()
 
     def learn(
         self,

@@ -79,9 +79,12 @@ def test_held_back_pictures_are_not_trained_on():
 @pytest.mark.parametrize(
     "path", sorted(files("polcli.training").joinpath("recipes").iterdir()), ids=lambda path: path.name
 )
-def test_shipped_recipes_read_the_same_when_saved_on_windows(path, tmp_path):
+def test_shipped_recipes_are_valid_and_read_the_same_when_saved_on_windows(path, tmp_path):
     (tmp_path / "copy.toml").write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
-    assert Recipe().updated(read_settings(tmp_path / "copy.toml")) == Recipe().updated(read_settings(path.stem))
+    settings = read_settings(path.stem)
+    assert read_settings(tmp_path / "copy.toml") == settings
+    defaults = {} if (objective := settings.get("objective", "paired")) == "paired" else read_settings(objective)
+    assert Recipe().updated(defaults | settings).objective == objective
 
 
 def test_soap_beats_adam_where_inputs_are_correlated():

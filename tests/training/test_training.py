@@ -161,6 +161,13 @@ def test_resume_state_of_format_1_continues(polcli, tmp_path):
     )
 
 
+def test_a_recipe_is_judged_against_the_defaults_of_its_own_objective(polcli, tmp_path):
+    (tmp_path / "own.toml").write_text("n_min = 10\ncritic_weight = 0\nsize = 32")
+    polcli(*UNPAIRED, "--recipe", "own.toml", "--steps", 1, "-o", "t.safetensors")
+    task = Task.load("t.safetensors")
+    assert (task.n_min, task.n_max, len(task.critic_weights)) == (10, 20, 0)
+
+
 def test_nan_stops_the_run_and_the_last_good_weights_stay(polcli, monkeypatch):
     on_descent(monkeypatch, 7, lambda loss: loss * torch.nan)
     assert "keeps the last good weights" in polcli(*PAIRED, "--steps", 10, "-o", "t.safetensors", status=1).stderr

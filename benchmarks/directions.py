@@ -1,6 +1,6 @@
-"""Every shipped translation on test pictures, with auto-n, and the gallery of the docs.
+"""Every shipped translation on test pictures, with auto-n. --sheets saves some inputs and outputs to look at.
 
-python benchmarks/directions.py --domains DIR --horse2zebra DIR --gallery docs/gallery   # DIR/monet/test and so on
+python benchmarks/directions.py --domains DIR --horse2zebra DIR --sheets DIR   # DIR/monet/test and so on
 """
 
 import argparse
@@ -11,8 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 from common import load, row
+from PIL import Image
 
-from polcli.images.sheets import grid, labelled
 from polcli.inference.pipeline import process
 from polcli.inference.steps import Options, Route, load_chain
 from polcli.metrics.inception import CAVEAT, Inception, compare
@@ -31,9 +31,16 @@ def layout(one: np.ndarray, other: np.ndarray) -> float:
 
 
 @cache
-def pictures(domain: str) -> list[np.ndarray]:
-    split = {"horse": "testA", "zebra": "testB"}.get(domain)
-    return load(given.horse2zebra / split if split else given.domains / domain / "test")
+def pictures(domain: str, split: str = "test") -> list[np.ndarray]:
+    side = {"horse": "A", "zebra": "B"}.get(domain)
+    return load(given.horse2zebra / f"{split}{side}" if side else given.domains / domain / split)
+
+
+@cache
+def floor(domain: str, count: int) -> float:
+    """The FID that as many real pictures get, which a perfect translation would get too."""
+    real = pictures(domain, "train")
+    return compare(inception.see(real[:: len(real) // count][:count]), seen(domain))["fid"]
 
 
 @cache
@@ -56,6 +63,7 @@ def measure(task: str, source: str, target: str, route: Route | None = None) -> 
         f"{source} to {target}",
         f"{before['fid']:.1f} → {after['fid']:.1f}",
         f"{after['fid'] / before['fid'] - 1:+.0%}",
+        f"{floor(target, len(inputs)):.1f}",
         f"{before['kid']:.3f} → {after['kid']:.3f}",
         f"{np.mean(kept):.2f} ({min(kept):.2f})",
         f"{np.mean([step.n for (step,) in settled]):.0f}",
@@ -63,8 +71,9 @@ def measure(task: str, source: str, target: str, route: Route | None = None) -> 
     )
     if given.sheets:
         shown = slice(0, None, len(inputs) // SHOWN + 1)
-        rows = [[labelled(name, each) for each in row[shown]] for name, row in [(source, inputs), (target, outputs)]]
-        grid(rows).save(given.sheets / f"{source}2{target}.png")
+        sheet = Image.fromarray(np.vstack([np.hstack(each[shown]) for each in (inputs, outputs)]))
+        sheet.thumbnail((1200, 1200))
+        sheet.save(given.sheets / f"{source}2{target}.jpg", quality=82)
 
 
 if __name__ == "__main__":
@@ -75,7 +84,7 @@ if __name__ == "__main__":
     given = parser.parse_args()
     inception = Inception("cpu")
     print(CAVEAT)
-    row("Direction", "FID", "Change", "KID", "Layout (least)", "Mean n")
+    row("Direction", "FID", "Change", "Real pictures", "KID", "Layout (least)", "Mean n")
     for task in given.tasks or [path.stem for path in shipped_tasks()]:
         name = Path(task).stem
         if "2" in name:

@@ -86,7 +86,7 @@ def sketch(source: Described, target: Described) -> Tensor:
 @torch.no_grad()
 def find_counterparts(domains: Sequence[Pictures], network: str, device: str) -> list[np.ndarray]:
     """For each domain, uint8 (pictures, 64, 64, 4 × domains). A picture's sketch in its own domain is transparent."""
-    backbone = Backbone(network, img_size=_SEEN_SIDE).to(device)
+    backbone = Backbone(network, img_size=_SEEN_SIDE, dynamic_img_pad=True).to(device)
     # A large domain is taken in evenly spread parts, of which the first gives the candidates.
     counts = [-(-len(each) // _MOST_CANDIDATES) for each in domains]
     parts = [[range(k, len(each), count) for k in range(count)] for each, count in zip(domains, counts, strict=True)]

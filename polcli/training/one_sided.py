@@ -71,7 +71,9 @@ class OneSided(Unpaired):
         z = self.encode(source, at)
         with self._watching_gate() as gates:
             source, fake = self.autoencoder.decode(z), self.run(self.generator, z, at)
-        features, only = self.teacher.features(fake, at), np.zeros(recipe.batch, int)
+        # The teacher sees no change beside the subject, or the block would earn by adding legs to the grass.
+        seen = source.lerp(fake, F.max_pool2d(3 * subject, 3, 1, 1).clamp(max=1)) if recipe.subject else fake
+        features, only = self.teacher.features(seen, at), np.zeros(recipe.batch, int)
         loss, losses = self.teacher.judge(features, only, attention)
         change = (fake - source).abs()
         loss = loss + (change * (recipe.change_weight + recipe.background_weight * (1 - subject))).mean()

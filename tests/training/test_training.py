@@ -41,7 +41,7 @@ UNPAIRED = [
     "cpu",
 ]
 MASKED = [*UNPAIRED, "--recipe", "masked.toml", "--neutral", "clean"]
-MULTI = ["train", "multi", "--domain", "a=noisy", "--domain", "b=clean", "--recipe", "unpaired.toml", "--device", "cpu"]
+MULTI = ["train", "multi", "--domain", "a=noisy", "--domain", "b=clean", "--recipe", "multi.toml", "--device", "cpu"]
 AUTOENCODER = ["train", "autoencoder", "--clean", "clean", "--recipe", "tiny.toml", "--device", "cpu"]
 
 
@@ -52,6 +52,7 @@ def data(tmp_path, untrained_backbones):
         save(tmp_path / f"noisy/{name}.bmp", noisy(pixels))
     (tmp_path / "tiny.toml").write_text(TINY)
     (tmp_path / "unpaired.toml").write_text(TINY_UNPAIRED)
+    (tmp_path / "multi.toml").write_text(TINY_UNPAIRED + 'subject = "test_vit.r160_in1k"\n')
     (tmp_path / "masked.toml").write_text(TINY_UNPAIRED + 'gated = true\nsubject = "test_vit.r160_in1k"\n')
 
 

@@ -99,7 +99,7 @@ def _basis(objective: str, inputs: Inputs, state: dict[str, Any] | None) -> Basi
 
 
 def _fresh(asked: dict[str, Any], inputs: Inputs, basis: Basis) -> Recipe:
-    """Later layers win: the objective's defaults, the preset, the task to fine-tune, the recipe file, the flags."""
+    """Later layers win: the defaults of the objective, method and preset, --init, the recipe file, the flags."""
     objective, init, embedding = asked["objective"], basis.init, basis.space.spec
     recipe = Recipe()
     if objective == "unpaired" and asked.get("size", init.size if init else None) == 0:
@@ -111,6 +111,8 @@ def _fresh(asked: dict[str, Any], inputs: Inputs, basis: Basis) -> Recipe:
         if inputs.init and recipe.widths != embedding.widths:
             raise PolcliError(f"The recipe's autoencoder is not the shape of {inputs.init}; drop --init.")
         return recipe
+    if asked.get("method") == "cycle":
+        recipe = recipe.updated(read_settings("cycle"))
     if asked.get("preset", "paper" if init and init.block.normalised else "compact") == "paper":
         recipe = recipe.updated(read_settings("paper") | {"widths": _EXPANSION * embedding.channels})
         if objective == "multi":  # the branches are that paper's point

@@ -100,7 +100,7 @@ def test_a_task_carries_its_learned_autoencoder(polcli, tmp_path):
 
 def test_one_block_learns_three_domains_and_can_be_given_a_fourth(polcli, tmp_path):
     with (tmp_path / "multi.toml").open("a") as recipe:
-        recipe.write("\nlearning_rate = 4e-3\ncritic_rate = 3e-3\naverage = 0.9\nidentity_weight = 0")
+        recipe.write("\nlearning_rate = 4e-3\ncritic_rate = 3e-3\naverage = 0.9\nidentity_weight = 0\ncycle_weight = 0")
     polcli(*MULTI, "--domain", "blue=blue", "--method", "cycle", "--steps", 200, "-o", "t.safetensors")
     assert last_stats("t.run")["val_named"] == 1
     for source, target in [("red", "green"), ("red", "blue"), ("blue", "red")]:

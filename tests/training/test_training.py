@@ -169,6 +169,13 @@ def test_a_recipe_is_judged_against_the_defaults_of_its_own_objective(polcli, tm
     assert (task.n_min, task.n_max, len(task.critic_weights)) == (10, 20, 0)
 
 
+@pytest.mark.parametrize("command", [UNPAIRED, MULTI, [*UNPAIRED, "--size", 0]])
+def test_the_cycle_method_has_the_papers_weights(polcli, command):
+    polcli(*command, "--method", "cycle", "--steps", 1, "-o", "t.safetensors")
+    recipe = Task.load("t.safetensors").recipe
+    assert (recipe["cycle_weight"], recipe["identity_weight"]) == (10, 5)
+
+
 def test_nan_stops_the_run_and_the_last_good_weights_stay(polcli, monkeypatch):
     on_descent(monkeypatch, 7, lambda loss: loss * torch.nan)
     assert "keeps the last good weights" in polcli(*PAIRED, "--steps", 10, "-o", "t.safetensors", status=1).stderr

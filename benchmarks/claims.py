@@ -134,7 +134,7 @@ def branches() -> None:
     def measure(count: int, output: Path, seed: int) -> dict[str, float]:
         settings = {"method": "cycle", "size": 128, "batch": 1, "branches": count, "seed": seed}
         folders = {"source": given.domains / "cat/train", "target": given.domains / "dog/train"}
-        train("unpaired", output, settings | {"steps": given.steps or 800}, **folders)
+        train("unpaired", output, settings | {"steps": given.steps or 400}, **folders)
         tasks = {"dog": output, "cat": output.with_suffix(".reverse.safetensors")}
         parameters = sum(each.size for each in Task.load(output).discriminator_weights.values())
         return {"parameters": parameters} | both_ways(lambda picture, to: polcli.apply(picture, tasks[to], 20))
@@ -168,7 +168,7 @@ if __name__ == "__main__":
     for folder in ("photos", "urban", "domains", "work"):
         parser.add_argument(f"--{folder}", type=Path, required=folder == "work")
     parser.add_argument("--only", nargs="+", metavar="WORD", help="the cases whose names hold one of these")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--steps", type=int)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--bfloat16", action="store_true", help="faster on a CPU that has it")

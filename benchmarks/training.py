@@ -3,6 +3,7 @@
 python benchmarks/training.py scratch --photos TRAIN --test CBSD68
 python benchmarks/training.py camera --test POLYU
 python benchmarks/training.py one-sided --photos TRAIN --test URBAN     # or cycle
+python benchmarks/training.py paper --photos TRAIN --test URBAN
 python benchmarks/training.py memory --photos TRAIN
 """
 
@@ -14,6 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import cv2
 from common import damage, load, mean_psnr
 from PIL import Image
 
@@ -68,18 +70,36 @@ def camera(work: Path, given) -> None:
         report(each, *zip(*others, strict=True))
 
 
-def unpaired(work: Path, given) -> None:
-    """Every other photo is made noisy and the rest stay clean, so that no picture is in both domains."""
-    paths = list_pictures(given.photos)
-    for name, pictures in {
-        "trainA": damage(load(given.photos, 2), "noise:30")[0],
-        "trainB": map(read_rgb, paths[1::2]),
-    }.items():
+def two_domains(work: Path, photos: Path, spoil) -> None:
+    """Every other photo is spoiled and the rest stay clean, so that no picture is in both domains."""
+    clean = map(read_rgb, list_pictures(photos)[1::2])
+    for name, pictures in {"trainA": spoil(load(photos, 2)), "trainB": clean}.items():
         (work / name).mkdir()
         for index, picture in enumerate(pictures):
             Image.fromarray(picture).save(work / name / f"{index}.bmp")
+
+
+def unpaired(work: Path, given) -> None:
+    two_domains(work, given.photos, lambda photos: damage(photos, "noise:30")[0])
     task = train(work, "unpaired", "--data", work, "--size", 0, "--method", given.case, "--minutes", given.minutes)
     report(task, *damage(load(given.test), "noise:30"))
+
+
+def paper(work: Path, given) -> None:
+    """The paper's networks and losses at full width, on small crops and with n up to 2, learn to undo darkness."""
+
+    def darken(pictures):
+        return [each // 2 for each in pictures]
+
+    two_domains(work, given.photos, darken)
+    (work / "ae.toml").write_text(f"bfloat16 = {given.bfloat16}\nvalidations = 1".lower())
+    (work / "small.toml").write_text((work / "ae.toml").read_text() + "\nsize = 64\nn_min = 2\nn_max = 2")
+    learned = train(work / "ae", "autoencoder", "--clean", given.photos, "--recipe", work / "ae.toml", "--steps", 600)
+    options = ["--preset", "paper", "--autoencoder", learned, "--recipe", work / "small.toml", "--steps", 300]
+    task = train(work, "unpaired", "--data", work, *options)
+    clean = [cv2.resize(each, (64, 64), interpolation=cv2.INTER_AREA) for each in load(given.test)]
+    for n in (0, 1, 2):
+        print(f"n = {n}: {mean_psnr([polcli.apply(each, task, n) for each in darken(clean)], clean):.2f} dB")
 
 
 def memory(work: Path, given) -> None:
@@ -106,12 +126,20 @@ def memory(work: Path, given) -> None:
 
 
 if __name__ == "__main__":
-    cases = {"scratch": scratch, "camera": camera, "one-sided": unpaired, "cycle": unpaired, "memory": memory}
+    cases = {
+        "scratch": scratch,
+        "camera": camera,
+        "one-sided": unpaired,
+        "cycle": unpaired,
+        "paper": paper,
+        "memory": memory,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("case", choices=cases)
     parser.add_argument("--photos", type=Path)
     parser.add_argument("--test", type=Path)
     parser.add_argument("--minutes", default=10, help="for the unpaired cases")
+    parser.add_argument("--bfloat16", action="store_true", help="for the paper case; faster on a CPU that has it")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         cases[given.case](Path(folder), given)

@@ -1,9 +1,10 @@
-"""Make the README's pictures with the shipped tasks: python examples/make_results.py"""
+"""Make the pictures of the README and the gallery with the shipped tasks: python examples/make_results.py"""
 
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+import skimage.data
+from PIL import Image, ImageOps
 
 import polcli
 from polcli.commands.main import cli
@@ -38,3 +39,22 @@ cli([*map(str, sweep), "--overwrite"], standalone_mode=False)
 sheet = Image.open(HERE / "sweep.jpg")
 sheet.thumbnail((1600, 1600))
 sheet.save(HERE / "sweep.jpg", quality=85)
+
+
+def fitted(picture: np.ndarray, size: tuple[int, int] = (384, 256)) -> np.ndarray:
+    return np.asarray(ImageOps.fit(Image.fromarray(picture), size))
+
+
+def there_and_back(picture: np.ndarray, names: list[str]) -> list[list[Image.Image]]:
+    """Each task on a photo, and below it the reverse task on that result."""
+    there = [polcli.apply(picture, name) for name in names]
+    reverses = ["2".join(name.split("2")[::-1]) for name in names]
+    return [
+        [labelled(*each) for each in zip(["Input", *names], [picture, *there], strict=True)],
+        [Image.new("RGB", (0, 0))]
+        + [labelled(f"then {name}", polcli.apply(each, name)) for name, each in zip(reverses, there, strict=True)],
+    ]
+
+
+painters = there_and_back(fitted(horses), ["photo2monet", "photo2vangogh", "photo2cezanne"])
+grid(painters).save(HERE / "painters.jpg", quality=88)

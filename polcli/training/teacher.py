@@ -61,6 +61,7 @@ class Teacher:
                 distance.see_target(self.features(pixels, at), self.attention(subject, at))
 
     def features(self, pixels: Tensor, at: Position) -> list[Tensor]:
+        pixels = pixels.clamp(-1, 2)  # one step that blows up would spoil the running moments for thousands
         with self.objective.mixed_precision():
             return self.backbone(self.objective.shifted(pixels, at))
 

@@ -40,9 +40,7 @@ RESTORATION = {
     "10 pictures": ("noise:30", 10, {}),
     "Denoising, cycle": ("noise:30", None, {"method": "cycle"}),
     "Deblurring": ("blur:4", None, {}),
-    "Deblurring, cycle": ("blur:4", None, {"method": "cycle"}),
     "Deblocking": ("jpeg:25", None, {}),
-    "Deblocking, cycle": ("jpeg:25", None, {"method": "cycle"}),
 }
 CROP = 384  # of each training photo
 PETS = [("cat", "dog"), ("dog", "cat")]

@@ -132,7 +132,7 @@ def branches() -> None:
     def measure(count: int, output: Path, seed: int) -> dict[str, float]:
         settings = {"method": "cycle", "size": 128, "batch": 1, "branches": count, "seed": seed}
         folders = {"source": given.domains / "cat/train", "target": given.domains / "dog/train"}
-        train("unpaired", output, settings | {"steps": given.steps or 400}, **folders)
+        train("unpaired", output, settings | {"steps": given.steps or 300}, **folders)
         tasks = {"dog": output, "cat": output.with_suffix(".reverse.safetensors")}
         parameters = sum(each.size for each in Task.load(output).discriminator_weights.values())
         return {"parameters": parameters} | both_ways(lambda picture, to: polcli.apply(picture, tasks[to], 20))
@@ -150,7 +150,7 @@ def recycling() -> None:
             pets = given.work / "pets"
             for domain, _ in PETS:
                 shutil.copytree(given.domains / domain / "train", pets / domain, dirs_exist_ok=True)
-            train("refiner", refiner, {"size": 128, "seed": seed, "steps": given.steps or 1000}, clean=pets)
+            train("refiner", refiner, {"size": 128, "seed": seed, "steps": given.steps or 500}, clean=pets)
         options = {"recycle": recycle, "refiner": refiner if refine else None}
         return both_ways(lambda picture, to: polcli.apply(picture, "species", 20, to=to, **options))
 

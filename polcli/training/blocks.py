@@ -39,8 +39,10 @@ class Basis:
 
 @torch.no_grad()
 def start_as_the_paper(module: nn.Module) -> None:
-    for parameter in module.parameters():
-        parameter.normal_(0, _PAPER_SPREAD if parameter.ndim > 1 else 0)
+    for name, parameter in module.named_parameters():
+        # At that spread, a block's last layer would drown the embedding, which unlike CycleGAN's has no norm.
+        drawn = parameter.ndim > 1 and not name.endswith("last.weight")
+        parameter.normal_(0, _PAPER_SPREAD if drawn else 0)
 
 
 class Learner(nn.Module):

@@ -13,6 +13,9 @@ from PIL import Image
 from polcli import apply
 from polcli.images.read import read_rgb
 from polcli.metrics.psnr import psnr
+from polcli.model.catalogue import shipped_tasks
+from polcli.model.task import Task
+from polcli.training.recipe import read_settings
 
 CLEAN = photo(192, 192)
 HORSES = Path(__file__).parents[2] / "examples" / "horses.webp"
@@ -89,3 +92,35 @@ def test_the_exported_model_matches_at_any_size_and_n(polcli, task):
             ["output"], {"image": pixels.transpose(2, 0, 1)[None] / np.float32(255), "n": np.array(n)}
         )
         assert levels_apart(np.rint(output[0].transpose(1, 2, 0) * 255), apply(pixels, task, n, size=0)) <= 1
+
+
+def small_grey(picture):
+    return cv2.resize(picture.mean(2), (16, 16), interpolation=cv2.INTER_AREA).ravel()
+
+
+@pytest.mark.parametrize("task", [path.stem for path in shipped_tasks() if "photo" in path.stem])
+def test_a_change_of_manner_shows_and_keeps_the_layout(task):
+    horses = read_rgb(HORSES)[::4, ::4]
+    result = apply(horses, task, 20)
+    assert psnr(result, horses) < 32
+    assert np.corrcoef(small_grey(result), small_grey(horses))[0, 1] > 0.6
+
+
+def test_fruit_changes_colour_both_ways():
+    for task, colour, sign in [("apple2orange", (190, 20, 30), 1), ("orange2apple", (245, 140, 20), -1)]:
+        fruit = noisy(cv2.circle(np.full((256, 256, 3), 250, np.uint8), (128, 128), 70, colour, -1), 2)
+        greener = apply(fruit, task, 20)[100:156, 100:156, 1].mean() - colour[1]
+        assert sign * greener > 25
+
+
+def test_species_takes_a_translated_cat_for_a_dog(polcli, tmp_path):
+    source = save(tmp_path / "cat.png", cv2.resize(skimage.data.chelsea()[:, 90:390], (128, 128)))
+    (first,) = json_lines(polcli("translate", "--task", "species", "--from", "cat", "--to", "dog", source, "--json"))
+    (second,) = json_lines(polcli("translate", "--task", "species", "--to", "flower", first["output"], "--json"))
+    assert first["steps"][0]["n"] >= 10 and second["steps"][0]["from"] == "dog"
+
+
+def test_each_shipped_task_has_its_recipe_and_is_small():
+    for path in shipped_tasks():
+        assert read_settings(path.stem)["description"] == Task.load(path).description
+        assert path.stat().st_size < 4e6

@@ -41,20 +41,26 @@ sheet.thumbnail((1600, 1600))
 sheet.save(HERE / "sweep.jpg", quality=85)
 
 
-def fitted(picture: np.ndarray, size: tuple[int, int] = (384, 256)) -> np.ndarray:
-    return np.asarray(ImageOps.fit(Image.fromarray(picture), size))
+def square(picture: np.ndarray, side: int = 256) -> np.ndarray:
+    return np.asarray(ImageOps.fit(Image.fromarray(picture), (side, side)))
 
 
-def there_and_back(picture: np.ndarray, names: list[str]) -> list[list[Image.Image]]:
-    """Each task on a photo, and below it the reverse task on that result."""
-    there = [polcli.apply(picture, name) for name in names]
-    reverses = ["2".join(name.split("2")[::-1]) for name in names]
-    return [
-        [labelled(*each) for each in zip(["Input", *names], [picture, *there], strict=True)],
-        [Image.new("RGB", (0, 0))]
-        + [labelled(f"then {name}", polcli.apply(each, name)) for name, each in zip(reverses, there, strict=True)],
-    ]
+def in_turn(picture: np.ndarray, *tasks: str) -> list[Image.Image]:
+    """The picture, then each task on the result of the one before."""
+    cells = [labelled("Input", to_float(picture))]
+    for index, task in enumerate(tasks):
+        picture = polcli.apply(picture, task)
+        cells.append(labelled(f"then {task}" if index else task, to_float(picture)))
+    return cells
 
 
-painters = there_and_back(fitted(horses), ["photo2monet", "photo2vangogh", "photo2cezanne"])
-grid(painters).save(HERE / "painters.jpg", quality=88)
+herd, rocket, coffee = square(horses[100:620, 130:650]), square(skimage.data.rocket()), square(skimage.data.coffee())
+cat = square(skimage.data.chelsea()[:, 90:390], 128)
+pets = {"Input": cat} | {f"species --to {to}": polcli.apply(cat, "species", to=to) for to in ("dog", "flower")}
+rows = [
+    in_turn(herd, "photo2monet", "monet2photo") + in_turn(herd, "horse2zebra", "zebra2horse"),
+    in_turn(rocket, "photo2vangogh", "vangogh2photo") + in_turn(coffee, "photo2monet", "cezanne2photo"),
+    in_turn(coffee, "apple2orange", "orange2apple")
+    + [labelled(name, to_float(square(each))) for name, each in pets.items()],
+]
+grid(rows).save(HERE / "gallery.jpg", quality=88)

@@ -58,7 +58,9 @@ herd, rocket, coffee = square(horses[100:620, 130:650]), square(skimage.data.roc
 cat = square(skimage.data.chelsea()[:, 90:390], 128)
 pets = {"Input": cat} | {f"species --to {to}": polcli.apply(cat, "species", to=to) for to in ("dog", "flower")}
 rows = [
-    in_turn(herd, "photo2monet", "monet2photo") + in_turn(herd, "horse2zebra", "zebra2horse"),
+    in_turn(herd, "photo2monet", "monet2photo")
+    + in_turn(herd, "horse2zebra", "zebra2horse")[1:]
+    + in_turn(herd, "winter2summer")[1:],
     in_turn(rocket, "photo2vangogh", "vangogh2photo") + in_turn(coffee, "photo2monet", "cezanne2photo"),
     in_turn(coffee, "apple2orange", "orange2apple")
     + [labelled(name, to_float(square(each))) for name, each in pets.items()],

@@ -13,7 +13,7 @@ from polcli.metrics.inception import Seen, compare
 from polcli.metrics.niqe import Niqe, _fit_asymmetric_gaussian
 from polcli.metrics.psnr import psnr
 from polcli.metrics.ssim import ssim
-from polcli.training.unpaired import kernel_distance
+from polcli.training.adversarial import kernel_distance
 
 
 def test_psnr_equals_opencvs_at_any_depth():

@@ -13,7 +13,7 @@ from polcli.training.degradations import KINDS, Degradation
 from polcli.training.recipe import Recipe, read_settings
 from polcli.training.schedule import Position
 from polcli.training.soap import Soap
-from polcli.training.subject import _sharpen, _split
+from polcli.training.subject import _sharpen, split_patches
 
 CLEAN = photo().astype(np.float32) / 255
 
@@ -107,7 +107,7 @@ def test_the_subject_is_found_off_centre_and_follows_its_colour():
     truth = torch.zeros(10, 8, 8, dtype=torch.bool)
     truth[:9, 2:6, 3:6], truth[9, :3, :3] = True, True
     patches = torch.randn(10, 8, 8, 16, generator=torch.Generator().manual_seed(0)) * 0.1 + truth[..., None] * 0.5
-    direction, offset = _split(patches)
+    direction, offset = split_patches(patches)
     scores = (patches @ direction - offset)[9].numpy()
     shape = np.kron(truth[9].numpy(), np.ones((16, 16))) > 0
     mask = _sharpen(scores, np.where(shape[..., None], 0.8, 0.2).repeat(3, 2)) > 127

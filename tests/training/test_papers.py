@@ -129,10 +129,10 @@ def test_one_block_learns_three_domains_and_can_be_given_a_fourth(polcli, tmp_pa
 def test_recycling_starts_halfway(polcli, monkeypatch):
     run, recycled = Multi.run, []
 
-    def watched(self, generator, z, at, labels):
-        if len(z) > 1 and torch.equal(*labels):
+    def watched(self, generator, z, at, labels, moved=False):
+        if len(z) > 1 and torch.equal(*labels) and not moved:
             recycled.append(at.step)
-        return run(self, generator, z, at, labels)
+        return run(self, generator, z, at, labels, moved)
 
     monkeypatch.setattr(Multi, "run", watched)
     polcli(*MULTI, "--steps", 16, "-o", "t.safetensors")

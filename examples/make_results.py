@@ -61,7 +61,7 @@ rows = [
     in_turn(herd, "photo2monet", "monet2photo")
     + in_turn(herd, "horse2zebra", "zebra2horse")[1:]
     + in_turn(herd, "winter2summer")[1:],
-    in_turn(rocket, "photo2vangogh", "vangogh2photo") + in_turn(coffee, "photo2monet", "cezanne2photo"),
+    in_turn(rocket, "photo2vangogh", "vangogh2photo") + in_turn(coffee, "photo2cezanne", "cezanne2photo"),
     in_turn(coffee, "apple2orange", "orange2apple")
     + [labelled(name, to_float(square(each))) for name, each in pets.items()],
 ]

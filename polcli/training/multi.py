@@ -73,9 +73,9 @@ class Multi(Adversarial):
         fake = self.run(self.generator, z, at, route)
 
         # A backbone's gradients take very long to move a whole face, so the block first learns the sketches alone.
-        sketching = sketches is not None and at.progress < recipe.sketch_share
-        if sketching:
-            loss, losses = fake.new_zeros(()), {}
+        losses: dict[str, float] = {}
+        if sketches is not None and at.progress < recipe.sketch_share:
+            loss = fake.new_zeros(())
         elif self.teacher:
             loss, losses = self._judge_by_teacher(self.teacher, real, fake, labels, at)
             loss = loss + self.shift_loss(given, fake, at, route)

@@ -117,7 +117,7 @@ class Recipe:
 
     def updated(self, settings: dict[str, Any]) -> "Recipe":
         """A copy with `settings`, checked. A budget among them replaces the whole budget."""
-        budget = dict.fromkeys(BUDGET) if settings.keys() & BUDGET else {}
+        budget: dict[str, Any] = dict.fromkeys(BUDGET) if settings.keys() & BUDGET else {}
         return dataclasses.replace(self, **(budget | _checked(settings, "The recipe")))
 
 

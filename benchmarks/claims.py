@@ -137,10 +137,16 @@ def branches() -> None:
         parameters = sum(each.size for each in Task.load(output).discriminator_weights.values())
         return {"parameters": parameters} | both_ways(lambda picture, to: polcli.apply(picture, tasks[to], 20))
 
+    def measure_multi(count: int, output: Path, seed: int) -> dict[str, float]:
+        settings = {"size": 128, "branches": count, "seed": seed, "steps": given.steps or 400}
+        train("multi", output, settings, domains=[(name, given.domains / name / "train") for name, _ in PETS])
+        return both_ways(lambda picture, to: polcli.apply(picture, output, 20, to=to, from_=dict(PETS)[to]))
+
     print(CAVEAT)
     repeat("The inputs", lambda *_: both_ways(lambda picture, to: picture), 1)
     for count in (1, 2, 4, 8):
         repeat(f"{count} branches", partial(measure, count), given.seeds)
+        repeat(f"{count} in multi", partial(measure_multi, count), given.seeds)
 
 
 def recycling() -> None:

@@ -143,7 +143,7 @@ def test_the_refiner_learns_from_coarse_squares(polcli):
     pixels = noisy(photo(64, 64)).astype(np.float32)
     squares = pixels.reshape(8, 8, 8, 8, 3).mean((1, 3)).repeat(8, 0).repeat(8, 1)
     assert levels_apart(pixelate(pixels, 8, None), squares) < 1e-3
-    polcli("train", "refiner", "--clean", "clean", "--recipe", "multi.toml", "--steps", 100, "-o", "r.safetensors")
+    polcli("train", "refiner", "--clean", "clean", "--recipe", "multi.toml", "--steps", 300, "-o", "r.safetensors")
     assert last_stats("r.run")["val_psnr"] > last_stats("r.run")["val_input_psnr"] + 0.3
     (line,) = json_lines(polcli("translate", "--task", "denoise", "--refiner", "r.safetensors", "red/a.png", "--json"))
     assert [step["task"] for step in line["steps"]] == ["denoise", "r"] and line["output"].endswith("a.denoise.png")

@@ -5,6 +5,7 @@ in pose and tone are warped onto the source and averaged. That is blurred, but i
 """
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,9 @@ _PICTURES_AT_ONCE, _MOST_CANDIDATES, _NEAREST = 8, 1000, 6
 _TONE_WEIGHT = 0.7
 _TEMPERATURE = 0.04
 _STIFFNESS = 0.5
+
+Precision = AbstractContextManager[object]
+_FULL = nullcontext()
 
 
 class Described(NamedTuple):
@@ -41,14 +45,14 @@ class Described(NamedTuple):
         return torch.cat([self.pixels[chosen], F.interpolate(subject, self.pixels.shape[2:], mode="bilinear")], 1)
 
 
-def _describe(pictures: Pictures, indices: range, backbone: Backbone, device: str) -> Described:
+def _describe(pictures: Pictures, indices: range, backbone: Backbone, device: str, precision: Precision) -> Described:
     batches = (indices[start : start + _PICTURES_AT_ONCE] for start in range(0, len(indices), _PICTURES_AT_ONCE))
     seen = (to_batch([square(pictures, i, _SEEN_SIDE) for i in batch], device) for batch in batches)
-    patches = torch.cat([describe_patches(backbone, each) for each in seen])
-    with torch.autocast("cpu", enabled=False):
-        direction, offset = split_patches(patches)
-        subject = ((patches @ direction - offset - 0.2) * 2).nan_to_num(1).clamp(0, 1)
-        centre = torch.tensordot(subject, patches, 3) / subject.sum()
+    with precision:
+        patches = torch.cat([describe_patches(backbone, each) for each in seen])
+    direction, offset = split_patches(patches)
+    subject = ((patches @ direction - offset - 0.2) * 2).nan_to_num(1).clamp(0, 1)
+    centre = torch.tensordot(subject, patches, 3) / subject.sum()
     pixels = to_batch([square(pictures, i, _SIDE) for i in indices], "cpu")
     return Described(pixels, F.normalize(patches - centre, dim=3), subject)
 
@@ -65,7 +69,6 @@ def _warps(patches: Tensor, subject: Tensor, others: Tensor) -> Tensor:
     return torch.linalg.solve(normal, here.T @ trust @ places + _STIFFNESS * torch.eye(3, 2)).mT
 
 
-@torch.autocast("cpu", enabled=False)
 def sketch(source: Described, target: Described) -> Tensor:
     """For each source picture, RGBA to lay over it. The alpha covers the old subject and the new."""
     target = target.with_mirror_images()
@@ -76,25 +79,28 @@ def sketch(source: Described, target: Described) -> Tensor:
     for index, nearest in enumerate((pose - _TONE_WEIGHT * tone).argsort(1, descending=True)[:, :_NEAREST]):
         others = target.cut_outs(nearest)
         warps = _warps(source.patches[index], source.subject[index], target.patches[nearest])
-        mean = F.grid_sample(others, F.affine_grid(warps, list(others.shape), False), "bilinear", "border", False).mean(
-            0
-        )
+        grid = F.affine_grid(warps, list(others.shape), False)
+        mean = F.grid_sample(others, grid, "bilinear", "border", False).mean(0)
         sketches[index] = torch.cat([mean[:3], (mean[3:].maximum(sketches[index, 3:]) * 1.3).clamp(max=1)])
     return sketches
 
 
 @torch.no_grad()
-def find_counterparts(domains: Sequence[Pictures], network: str, device: str) -> list[np.ndarray]:
+def find_counterparts(
+    domains: Sequence[Pictures], network: str, device: str, precision: Precision = _FULL
+) -> list[np.ndarray]:
     """For each domain, uint8 (pictures, 64, 64, 4 × domains). A picture's sketch in its own domain is transparent."""
     backbone = Backbone(network, img_size=_SEEN_SIDE, dynamic_img_pad=True).to(device)
     # A large domain is taken in evenly spread parts, of which the first gives the candidates.
     counts = [-(-len(each) // _MOST_CANDIDATES) for each in domains]
     parts = [[range(k, len(each), count) for k in range(count)] for each, count in zip(domains, counts, strict=True)]
-    candidates = [_describe(each, part[0], backbone, device) for each, part in zip(domains, parts, strict=True)]
+    candidates = [
+        _describe(each, part[0], backbone, device, precision) for each, part in zip(domains, parts, strict=True)
+    ]
     found = [np.zeros((len(each), _SIDE, _SIDE, 4 * len(domains)), np.uint8) for each in domains]
     for own, pictures in enumerate(domains):
         for part in parts[own]:
-            source = _describe(pictures, part, backbone, device) if part.start else candidates[own]
+            source = _describe(pictures, part, backbone, device, precision) if part.start else candidates[own]
             for other in set(range(len(domains))) - {own}:
                 sketches = sketch(source, candidates[other]).permute(0, 2, 3, 1).numpy()
                 found[own][part, ..., 4 * other : 4 * other + 4] = to_bytes(sketches)

@@ -41,8 +41,7 @@ class Multi(Adversarial):
             return
         self.teacher.begin()
         if self.recipe.pose_weight:
-            with self.mixed_precision():
-                found = find_counterparts(self.train, self.recipe.subject, self.team.device)
+            found = find_counterparts(self.train, self.recipe.subject, self.team.device, self.mixed_precision())
             for pictures, sketches in zip(self.train, found, strict=True):
                 pictures.masks = sketches
 

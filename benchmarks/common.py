@@ -13,7 +13,7 @@ from polcli.images.read import read_rgb
 from polcli.metrics.psnr import psnr
 from polcli.model.modules import Block
 from polcli.model.task import Task
-from polcli.training.degradations import Degradation
+from polcli.training.data.degradations import Degradation
 
 
 def load(folder: Path, every: int = 1) -> list[np.ndarray]:

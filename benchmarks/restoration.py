@@ -22,7 +22,7 @@ from polcli.inference.views import Stored, embed
 from polcli.metrics.psnr import psnr
 from polcli.model.powers import powers
 from polcli.model.task import Task
-from polcli.training.degradations import jpeg
+from polcli.training.data.compression import jpeg_at
 
 # The folder, the damage, the σ that FFDNet is told, and whether to go on to twice the trained n.
 CASES = {
@@ -72,7 +72,7 @@ def pairs(folder: Path, line: str, every: int):
     first, _, quality = line.partition("420:")
     damaged, clean = damage(load(folder, every), first.rstrip("+") or "clean")
     if quality:
-        damaged = [to_bytes(jpeg(to_float(each), int(quality), None, 0x221111)) for each in damaged]
+        damaged = [to_bytes(jpeg_at(to_float(each), int(quality))) for each in damaged]
     if "grey" in line:
         return [each[..., :1] for each in damaged], [each[..., :1] for each in clean]
     return damaged, clean

@@ -11,7 +11,7 @@ from polcli.commands.main import cli
 from polcli.images.picture import to_bytes, to_float
 from polcli.images.read import read_rgb
 from polcli.images.sheets import grid, labelled
-from polcli.training.degradations import Degradation
+from polcli.training.data.degradations import Degradation
 
 HERE = Path(__file__).parent
 

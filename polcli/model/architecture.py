@@ -126,6 +126,7 @@ class BlockSpec:
     autoencoder: tuple[int, ...] = ()  # the widths of a learned one
     domains: tuple[str, ...] = ()
     grain: bool = False  # the working memory starts with noise in it
+    units_top: int = 0  # residual units at level 0, after the deeper levels
 
     @property
     def embedding(self) -> AutoencoderSpec:
@@ -144,7 +145,9 @@ class BlockSpec:
             hidden = ops.norm(hidden, width)
         if len(self.widths) > 1:
             hidden = hidden + self._context(ops, f"{prefix}context", 1, ops.relu(hidden))
-        change = ops.conv(f"{prefix}last", Conv(width, channels), ops.relu(hidden))
+        for index in range(self.units_top):
+            hidden = _unit(ops, f"{prefix}top.{index}", width, hidden)
+        change = ops.conv(f"{prefix}last", Conv(width, channels), hidden if self.units_top else ops.relu(hidden))
         if self.gated:
             return change * ops.sigmoid(ops.conv(f"{prefix}gate", Conv(width, 1, 1, 1, 0), hidden))
         return change
@@ -177,7 +180,7 @@ class BlockSpec:
     @property
     def reach(self) -> int:
         """How many pixels one iteration of a `local` block sees beyond a region that is aligned to `multiple`."""
-        reach = STRIDE  # the last convolution
+        reach = STRIDE * (1 + 2 * self.units_top)  # the last convolution, and the units before it
         for level, (down, up) in enumerate(zip(self.units_down, self.units_up, strict=True), 1):
             cell = STRIDE << level
             reach = -(-reach // cell) * cell + 2 * cell * (down + up)

@@ -17,7 +17,7 @@ from polcli.model.task import Task
 from polcli.model.weights import Weights
 from polcli.team import Team
 from polcli.training.blocks import PAPER_BETAS, Basis, BlockObjective, start_as_the_paper
-from polcli.training.datasets import Pictures, to_batch
+from polcli.training.data.datasets import Pictures, to_batch
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position
 

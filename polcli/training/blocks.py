@@ -34,7 +34,9 @@ class Basis:
 
     def block_spec(self, recipe: Recipe) -> BlockSpec:
         shape = recipe.widths, recipe.units_down, recipe.units_up, recipe.gated, recipe.step_size
-        return BlockSpec(*shape, recipe.is_paper, recipe.blocks, self.space.spec.widths, self.domains, recipe.grain)
+        return BlockSpec(
+            *shape, recipe.is_paper, recipe.blocks, self.space.spec.widths, self.domains, recipe.grain, recipe.units_top
+        )
 
 
 @torch.no_grad()

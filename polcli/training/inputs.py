@@ -8,8 +8,9 @@ from polcli.errors import UsageError
 from polcli.team import Team
 from polcli.training.blocks import Basis
 from polcli.training.cycle import Cycle
-from polcli.training.datasets import Item, Pictures, hold_back, pairs, singles
-from polcli.training.degradations import Degradation
+from polcli.training.data.datasets import Item, Pictures, hold_back, pairs, singles
+from polcli.training.data.degradations import REAL, Degradation
+from polcli.training.data.pairs import Pairs
 from polcli.training.multi import Multi
 from polcli.training.objective import Objective
 from polcli.training.one_sided import OneSided
@@ -97,15 +98,23 @@ def _autoencoder(recipe: Recipe, inputs: Inputs, team: Team, basis: Basis) -> tu
 
 
 def _paired(recipe: Recipe, inputs: Inputs, team: Team, basis: Basis) -> tuple[Objective, list[Item]]:
-    held: list[Item] | None
-    if inputs.clean and recipe.degrade and not (inputs.source or inputs.target):
-        Degradation(recipe.degrade)
-        items, held = _if_given(inputs.clean), _if_given(inputs.val)
-    elif inputs.source and inputs.target and not (inputs.clean or recipe.degrade):
-        items = pairs(Path(inputs.source), Path(inputs.target))
+    degradation = Degradation(recipe.degrade or [REAL])
+    wants_real = any(line.is_real for line in degradation.lines)
+    wants_clean = not all(line.is_real for line in degradation.lines)
+    if bool(inputs.clean) != wants_clean or {bool(inputs.source), bool(inputs.target)} != {wants_real}:
+        if recipe.objective == "refiner":
+            raise UsageError("Give --clean DIR, a folder of the pictures that the task to refine was trained on.")
+        raise UsageError(
+            "Give --clean DIR with --degrade noise:5-50, or --source DIR with --target DIR, "
+            "or all of them and also --degrade real."
+        )
+    clean_items = _if_given(inputs.clean)
+    real_items = pairs(Path(inputs.source), Path(inputs.target)) if inputs.source and inputs.target else []
+    clean, real = (None, None), (None, None)
+    if clean_items:
+        clean = _split(clean_items, _if_given(inputs.val, "clean" if real_items else ""), recipe)
+    if real_items:
         held = pairs(Path(inputs.val, "source"), Path(inputs.val, "target")) if inputs.val else None
-    elif recipe.objective == "refiner":
-        raise UsageError("Give --clean DIR, a folder of the pictures that the task to refine was trained on.")
-    else:
-        raise UsageError("Give either --clean DIR with --degrade noise:5-50, or --source DIR with --target DIR.")
-    return Paired(recipe, team, *_split(items, held, recipe), basis), items
+        real = _split(real_items, held, recipe)
+    train, val = (Pairs(degradation, *each) for each in zip(clean, real, strict=True))
+    return Paired(recipe, team, train, val, basis), clean_items + real_items

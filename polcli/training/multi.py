@@ -17,8 +17,8 @@ from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.adversarial import Adversarial, frozen, range_loss
 from polcli.training.blocks import Basis
-from polcli.training.counterparts import find_counterparts
-from polcli.training.datasets import Pictures, to_batch
+from polcli.training.data.counterparts import find_counterparts
+from polcli.training.data.datasets import Pictures, to_batch
 from polcli.training.objective import Validation, to_picture
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position

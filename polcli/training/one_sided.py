@@ -14,10 +14,10 @@ from polcli.team import Team
 from polcli.training.adversarial import range_loss
 from polcli.training.blocks import Basis
 from polcli.training.critic import adversarial_loss
-from polcli.training.datasets import to_batch, with_mask
+from polcli.training.data.datasets import to_batch, with_mask
+from polcli.training.data.subject import find_subjects
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position
-from polcli.training.subject import find_subjects
 from polcli.training.teacher import Teacher
 from polcli.training.unpaired import Domains, Unpaired
 

@@ -13,14 +13,13 @@ from polcli.model.powers import power, powers
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.blocks import Basis, BlockObjective
-from polcli.training.datasets import Pictures, to_batch
-from polcli.training.degradations import Degradation
+from polcli.training.data.datasets import to_batch
+from polcli.training.data.pairs import Pairs
 from polcli.training.objective import Validation, to_picture
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position
 from polcli.training.soap import Soap
 
-_MARGIN = 16  # damaged with the crop and then cut off, so that a blur has real neighbours
 _JUDGED_SIDE = 96
 _VALIDATION_SIDE = 160
 _DISCRIMINATOR_RATE = 2e-3
@@ -34,10 +33,9 @@ def rmse(output: Tensor, target: Tensor) -> Tensor:
 class Paired(BlockObjective):
     """The block learns first. In the last part of the budget it is frozen, and its discriminator finishes."""
 
-    def __init__(self, recipe: Recipe, team: Team, train: Pictures, val: Pictures, basis: Basis) -> None:
+    def __init__(self, recipe: Recipe, team: Team, train: Pairs, val: Pairs, basis: Basis) -> None:
         super().__init__(recipe, team, basis)
         self.train, self.val, init = train, val, basis.init
-        self.degradation = Degradation(recipe.degrade) if recipe.degrade else None
         channels = basis.space.spec.channels
         spec = DiscriminatorSpec("gain", recipe.discriminator_widths, recipe.branches, recipe.threshold, channels)
         self.discriminator = GainDiscriminator(spec)
@@ -47,20 +45,10 @@ class Paired(BlockObjective):
         self.optimisers["discriminator"] = Soap(self.discriminator.parameters(), 0, (0.9, 0.99))
         self.judge = self.share(self.discriminator)
 
-    def _pair(self, crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Six channels: the damaged picture, then the clean one."""
-        return np.dstack(self.degradation(crop, rng)) if self.degradation else crop
-
     def _batch(self, at: Position, count: int, side: int) -> tuple[Tensor, Tensor]:
         rng = at.data_rng()
         side += -side % self.learner.block.spec.multiple
-        margin = _MARGIN if self.degradation else 0
-        crops = []
-        for _ in range(count):
-            pair = self._pair(self.train.sample(at.step, side + 2 * margin, rng), rng)
-            # Mostly on JPEG's grid, as files are; sometimes off it, as cropped ones are.
-            top, left = margin + (rng.integers(-4, 4, 2) if margin and rng.random() < 0.25 else np.zeros(2, int))
-            crops.append(pair[top : top + side, left : left + side])
+        crops = [self.train.sample(at.step, side, rng) for _ in range(count)]
         batch = to_batch(crops, self.team.device)
         return self.encode(batch[:, :3], at), batch[:, 3:]
 
@@ -106,10 +94,9 @@ class Paired(BlockObjective):
     def validate(self) -> Validation:
         block, n_max = self.learner.averaged, self.recipe.n_max
         side = _VALIDATION_SIDE + -_VALIDATION_SIDE % block.spec.multiple
-        rng = np.random.default_rng(0)
         psnr, sheet = [], []
-        for index in range(len(self.val)):
-            pair = to_batch([self._pair(self.val.middle(index, side), rng)], self.team.device)
+        for index, crop in enumerate(self.val.middles(side)):
+            pair = to_batch([crop], self.team.device)
             path = powers(block, self.autoencoder.encode(pair[:, :3]), n_max)
             outputs, clean = torch.cat([self.autoencoder.decode(z) for z in path]).clamp(0, 1), pair[:, 3:]
             psnr.append((-20 * rmse(outputs, clean).log10()).tolist())

@@ -32,6 +32,7 @@ class Recipe:
     widths: tuple[int, ...] = (48, 64)
     units_down: tuple[int, ...] = (0,)
     units_up: tuple[int, ...] = (2,)
+    units_top: int = 0
     gated: bool = False
     step_size: float = 1.0
     blocks: int = 1

@@ -7,7 +7,7 @@ from polcli.model.architecture import AutoencoderSpec
 from polcli.model.modules import Autoencoder, arrays, load_arrays
 from polcli.model.space import Space
 from polcli.team import Team
-from polcli.training.datasets import Pictures, to_batch
+from polcli.training.data.datasets import Pictures, to_batch
 from polcli.training.objective import Objective, Validation, to_picture
 from polcli.training.paired import rmse
 from polcli.training.recipe import Recipe

@@ -15,14 +15,14 @@ from polcli.model.space import Space, shipped_space
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.blocks import Basis
-from polcli.training.datasets import Item
+from polcli.training.data.datasets import Item
 from polcli.training.inputs import Inputs, build
 from polcli.training.loop import History, Run
 from polcli.training.recipe import BUDGET, Recipe, read_settings
 from polcli.training.records import RunFolder
 
 _EXPANSION = 4  # the paper's K
-_BLOCK_SETTINGS = ("widths", "units_down", "units_up", "gated", "step_size", "blocks", "grain")
+_BLOCK_SETTINGS = ("widths", "units_down", "units_up", "units_top", "gated", "step_size", "blocks", "grain")
 
 
 def prepare(

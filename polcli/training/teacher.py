@@ -11,7 +11,7 @@ from polcli.model.modules import arrays
 from polcli.model.weights import Weights
 from polcli.training.adversarial import Adversarial, frozen, load_matching
 from polcli.training.critic import Critic, adversarial_loss
-from polcli.training.datasets import Pictures, to_batch, with_mask
+from polcli.training.data.datasets import Pictures, to_batch, with_mask
 from polcli.training.moments import Frechet
 from polcli.training.recipe import Recipe
 from polcli.training.schedule import Position

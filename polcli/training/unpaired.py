@@ -8,7 +8,7 @@ from polcli.model.powers import powers
 from polcli.team import Team
 from polcli.training.adversarial import Adversarial
 from polcli.training.blocks import Basis
-from polcli.training.datasets import Pictures
+from polcli.training.data.datasets import Pictures
 from polcli.training.objective import Validation, to_picture
 from polcli.training.recipe import Recipe
 

@@ -5,9 +5,9 @@ import torch
 from helpers import photo, save
 from torch.nn import functional as F
 
-from polcli.training import counterparts
-from polcli.training.counterparts import Described, find_counterparts, sketch
-from polcli.training.datasets import Pictures, singles
+from polcli.training.data import counterparts
+from polcli.training.data.counterparts import Described, find_counterparts, sketch
+from polcli.training.data.datasets import Pictures, singles
 
 PARTS = F.normalize(torch.randn(32, 32, 64, generator=torch.Generator().manual_seed(0)), dim=2)
 

@@ -15,7 +15,7 @@ from polcli.model.modules import Autoencoder, Block, PatchDiscriminator
 from polcli.model.space import Space
 from polcli.model.task import Task
 from polcli.training.cycle import from_pool
-from polcli.training.degradations import pixelate
+from polcli.training.data.blurs import pixelate
 from polcli.training.multi import Multi
 from polcli.training.recipe import Recipe, read_settings
 from polcli.training.schedule import Position

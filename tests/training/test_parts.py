@@ -8,23 +8,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polcli.errors import UsageError
-from polcli.training import datasets
-from polcli.training.degradations import KINDS, Degradation
+from polcli.training.data import datasets
+from polcli.training.data.degradations import KINDS, Degradation
+from polcli.training.data.subject import _sharpen, split_patches
 from polcli.training.recipe import Recipe, read_settings
 from polcli.training.schedule import Position
 from polcli.training.soap import Soap
-from polcli.training.subject import _sharpen, split_patches
 
 CLEAN = photo().astype(np.float32) / 255
 
 
-@given(st.lists(st.sampled_from(list(KINDS)), min_size=1, max_size=4), st.integers(0, 99))
+@given(st.lists(st.sampled_from(sorted(KINDS.keys() - {"real"})), min_size=1, max_size=4), st.integers(0, 99))
 def test_degradations_compose_and_repeat(kinds, seed):
     degrade = Degradation(["+".join(kinds)])
     (damaged, clean), (again, _) = (degrade(CLEAN, np.random.default_rng(seed)) for _ in range(2))
     assert damaged.shape == clean.shape == CLEAN.shape and 0 <= damaged.min() <= damaged.max() <= 1
     assert np.array_equal(damaged, again)
-    assert any(KINDS[kind].scene for kind in kinds) or np.array_equal(clean, CLEAN)
+
+
+@pytest.mark.parametrize("kind", ["noise", "camera", "sensor:0.7", "shot", "grain", "hot:9", "jpeg", "shake", "shrink"])
+def test_damage_leaves_the_clean_picture_alone(kind):
+    damaged, clean = Degradation([kind])(CLEAN, np.random.default_rng(0))
+    assert np.array_equal(clean, CLEAN) and not np.allclose(damaged, CLEAN, atol=0.02)
 
 
 @pytest.mark.parametrize("kind", ["noise", "camera"])

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from polcli.images.picture import to_bytes
 from polcli.metrics.backbones import Backbone
-from polcli.training.datasets import Pictures, to_batch
+from polcli.training.data.datasets import Pictures, to_batch
 
 _SIDE = 224
 _MASK_SIDE = 128

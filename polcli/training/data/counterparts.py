@@ -15,8 +15,8 @@ from torch.nn import functional as F
 
 from polcli.images.picture import to_bytes
 from polcli.metrics.backbones import Backbone
-from polcli.training.datasets import Pictures, to_batch
-from polcli.training.subject import describe_patches, split_patches, square
+from polcli.training.data.datasets import Pictures, to_batch
+from polcli.training.data.subject import describe_patches, split_patches, square
 
 _SEEN_SIDE, _SIDE = 168, 64
 _PICTURES_AT_ONCE, _MOST_CANDIDATES, _NEAREST = 8, 1000, 6

@@ -15,9 +15,9 @@ from functools import cache, partial
 from pathlib import Path
 from statistics import fmean, stdev
 
-from common import damage, load, mean_psnr, row
+from common import load, mean_psnr, row
+from damage import damage
 from PIL import Image
-from restoration import at_each_n, auto_n
 
 import polcli
 from polcli.metrics.inception import CAVEAT, Inception, compare
@@ -25,7 +25,7 @@ from polcli.metrics.niqe import Niqe
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.inputs import Inputs
-from polcli.training.setup import prepare
+from polcli.training.setup import Request, prepared
 
 N = 8
 UNPAIRED = {"size": 0, "n_min": 5, "n_max": N, "progressive": 0.2}
@@ -48,9 +48,10 @@ PETS = [("cat", "dog"), ("dog", "cat")]
 
 def train(objective: str, output: Path, settings: dict, **folders) -> Path:
     settings = {"validations": 1, "bfloat16": given.bfloat16, **settings}
-    run = prepare(objective, output, Inputs.given(**folders), None, settings, Team(given.device), overwrite=True)
-    if not run.train(lambda *_: None):
-        raise KeyboardInterrupt
+    request = Request(objective, Inputs.given(**folders), flags=settings)
+    with prepared(request, output, Team(given.device), overwrite=True) as run:
+        if not run.train(lambda *_: None):
+            raise KeyboardInterrupt
     shutil.rmtree(run.folder.path)
     return output
 
@@ -94,12 +95,15 @@ def restore(line: str, count: int | None, settings: dict, output: Path, seed: in
         sets = {"input": damaged, "auto-n": restored, "clean": clean}
         figures = {f"NIQE {name}": fmean(filter(None, map(niqe, each))) for name, each in sets.items()}
         return figures | {"PSNR input": mean_psnr(damaged, clean), "PSNR auto-n": mean_psnr(restored, clean)}
-    curves = [at_each_n(task, *pair, task.n_max) for pair in zip(damaged, clean, strict=True)]
+    curves = [
+        [mean_psnr([polcli.apply(a, output, n)], [b]) for n in range(task.n_max + 1)]
+        for a, b in zip(damaged, clean, strict=True)
+    ]
     return {
         "input": fmean(curve[0] for curve in curves),
         "half n": fmean(curve[task.n_max // 2] for curve in curves),
         "constant n": fmean(curve[-1] for curve in curves),
-        "auto-n": fmean(curve[auto_n(task, each)] for curve, each in zip(curves, damaged, strict=True)),
+        "auto-n": mean_psnr([polcli.apply(each, output) for each in damaged], clean),
         "best n": fmean(map(max, curves)),
     }
 

@@ -10,11 +10,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from common import load, row
+from common import applied, load, row
 from PIL import Image
 
-from polcli.inference.pipeline import process
-from polcli.inference.steps import Options, Route, load_chain
+from polcli.inference.chain import Route
 from polcli.metrics.inception import CAVEAT, Inception, compare
 from polcli.model.catalogue import shipped_tasks
 from polcli.model.task import Task
@@ -49,8 +48,8 @@ def seen(domain: str):
 
 
 def measure(task: str, source: str, target: str, route: Route | None = None) -> None:
-    inputs, steps = pictures(source), load_chain(task, None, route)
-    outputs, settled = zip(*(process(each, steps, Options()) for each in inputs), strict=True)
+    inputs = pictures(source)
+    outputs, settled = zip(*(applied(each, task, route) for each in inputs), strict=True)
     judged = inception.see(outputs)
     before, after = compare(seen(source), seen(target)), compare(judged, seen(target))
     kept = [layout(*pair) for pair in zip(inputs, outputs, strict=True)]

@@ -8,9 +8,9 @@ from safetensors.numpy import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polcli.inference.ncnn_graph import Compiled
-from polcli.model.architecture import Conv
+from polcli.engines.cpu import Compiled
 from polcli.model.modules import load_arrays
+from polcli.model.ops import Conv
 
 
 class Denoiser:
@@ -28,7 +28,7 @@ class Denoiser:
 
         if quick:
             compiled = Compiled(network, weights)
-            self.run = lambda x: torch.from_numpy(compiled(x.numpy()))
+            self.run = lambda x: torch.from_numpy(next(compiled([x.numpy()])))
         else:
             layers = nn.ModuleList(nn.Conv2d(*conv[:5]) for conv in convs)
             load_arrays(layers, weights)

@@ -1,153 +1,108 @@
-"""PSNR of the restoration tasks and of their peers, as Markdown rows.
+"""PSNR of the restoration tasks, with auto-n, and of their peers, as Markdown rows.
 
-    python benchmarks/restoration.py denoise --cbsd68 DIR --urban DIR --polyu DIR --photos DIR
-    python benchmarks/restoration.py ffdnet --peers DIR --cbsd68 DIR ...
+    python benchmarks/restoration.py denoise --cbsd68 DIR --urban DIR --photos DIR --polyu DIR --sidd DIR --fmd DIR
+    python benchmarks/restoration.py restore --photos DIR --against denoise deblock deblur deblock,denoise,deblur
+    python benchmarks/restoration.py ffdnet --peers DIR --cbsd68 DIR
 
-Cases whose folder is not given are left out. --polyu holds noisy/ and clean/.
+Cases whose folder is not given are left out. A folder of real pairs holds source/ and target/, or noisy/ and clean/.
 """
 
 import argparse
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from common import damage, load, mean_psnr, multiply_adds, row
-from peers import Denoiser
+from common import applied, load, mean_psnr, multiply_adds, row
+from damage import damage
 
-from polcli.images.picture import from_float, to_bytes, to_float
-from polcli.inference.engines import engine_for
-from polcli.inference.pipeline import settle
-from polcli.inference.steps import ChainStep, Options
-from polcli.inference.views import Stored, embed
 from polcli.metrics.psnr import psnr
-from polcli.model.powers import powers
-from polcli.model.task import Task
-from polcli.training.data.compression import jpeg_at
 
-# The folder, the damage, the σ that FFDNet is told, and whether to go on to twice the trained n.
+REAL = [("sidd", "real"), ("polyu", "real"), ("fmd", "real")]
+CLEAN = [("photos", "clean"), ("urban", "clean"), ("cbsd68", "clean")]
+MIXED = ["messenger", "old phone", "enlarged JPEG", "soft JPEG", "scan grain", "hot pixels"]
+SHAKE = "shake:7-13+noise:2"
+# The folder, and the damage.
 CASES = {
     "denoise": [
-        ("cbsd68", "noise:15", 15, False),
-        ("cbsd68", "noise:25", 25, True),
-        ("cbsd68", "noise:50", 50, False),
-        ("urban", "noise:30", 30, True),
-        ("polyu", "real", 15, False),
-        ("polyu", "real, amplified", 20, False),
-        ("photos", "noise:3", None, False),
-        ("photos", "noise:5", None, False),
-        ("photos", "noise:20+420:90", None, False),
-        ("photos", "grey+noise:25", None, False),
-        ("photos", "camera:6", None, False),
+        *REAL,
+        *(("cbsd68", f"noise:{sigma}") for sigma in (15, 25, 50)),
+        ("urban", "noise:30"),
+        *(("photos", each) for each in ("noise:3", "noise:5", "noise:25", "grey noise", "white mount", "dark corner")),
+        *CLEAN,
     ],
-    "deblock": [("photos", f"420:{quality}", None, quality == 10) for quality in (10, 25, 40, 75, 90)],
+    "deblock": [*(("photos", f"JPEG {q}") for q in (10, 20, 30, 40, 75, 90)), ("screens", "JPEG 40"), *CLEAN[:2]],
     "deblur": [
-        ("urban", line, None, line == "blur:2")
-        for line in (
-            "blur:1",
-            "blur:2",
-            "blur:4",
-            "defocus:3",
-            "motion:5",
-            "blur:2+noise:5",
-            "blur:2+420:75",
-            "noise:10",
-            "420:40",
-        )
+        *(("urban", each) for each in ("blur:1", "blur:2", "blur:4", SHAKE, "defocus:3", "blur:2+noise:5", "JPEG 40")),
+        *(("photos", each) for each in ("blur:1", "blur:2", SHAKE)),
+        *CLEAN[:2],
+    ],
+    "restore": [
+        *REAL,
+        *(("photos", each) for each in ("noise:5", "noise:25", "JPEG 10", "JPEG 40", "JPEG 75")),
+        *(("urban", each) for each in ("noise:30", "blur:1", "blur:2", SHAKE)),
+        *(("photos", each) for each in MIXED),
+        *CLEAN,
     ],
 }
-CLEAN_FLOOR = {"denoise": 40, "deblock": 40, "deblur": 35}
-AMPLIFIED_TO = 33
+# What FFDNet is told.
+SIGMAS = {("cbsd68", f"noise:{sigma}"): sigma for sigma in (15, 25, 50)} | {("urban", "noise:30"): 30, REAL[1]: 15}
 
 
-def pairs(folder: Path, line: str, every: int):
-    if line.startswith("real"):
-        noisy, clean = load(folder / "noisy", every), load(folder / "clean", every)
-        if line != "real":  # a noisier camera: the same real noise, scaled up; every third picture
-            noisy, clean = noisy[::3], clean[::3]
-            gain = 10 ** ((mean_psnr(noisy, clean) - AMPLIFIED_TO) / 20)
-            noisy = [
-                to_bytes(to_float(c) + gain * (to_float(n) - to_float(c))) for n, c in zip(noisy, clean, strict=True)
-            ]
-        return noisy, clean
-    first, _, quality = line.partition("420:")
-    damaged, clean = damage(load(folder, every), first.rstrip("+") or "clean")
-    if quality:
-        damaged = [to_bytes(jpeg_at(to_float(each), int(quality))) for each in damaged]
-    if "grey" in line:
-        return [each[..., :1] for each in damaged], [each[..., :1] for each in clean]
-    return damaged, clean
+def pairs(folder: Path, name: str, every: int):
+    if name != "real":
+        return damage(load(folder, every), name)
+    sides = ("source", "target") if (folder / "source").exists() else ("noisy", "clean")
+    return tuple(load(folder / side, every) for side in sides)
 
 
-def at_each_n(task: Task, picture: np.ndarray, clean: np.ndarray, last: int) -> list[float]:
-    engine, view = engine_for(task, "cpu"), Stored(picture)
-    figures = []
-    for z in powers(engine.step, embed(view, [view.whole], engine, task.block.multiple), last):
-        result = engine.decode(z)[0, :, *view.whole.slices()].transpose(1, 2, 0)
-        figures.append(
-            psnr(
-                from_float(result.mean(2, keepdims=True) if clean.shape[2] == 1 else result, clean.dtype),
-                clean,
-            )
+def remark(name: str, damaged, results, clean) -> str:
+    if name == "clean":
+        kept = np.array(list(map(psnr, results, clean)))
+        return f"{(kept > 40).sum()} of {len(kept)} above 40 dB, {(kept == 100).sum()} untouched"
+    if name == "hot pixels":
+        left, had = (
+            sum(np.abs(a.astype(int) - c)[d != c].sum() for a, d, c in zip(each, damaged, clean, strict=True))
+            for each in (results, damaged)
         )
-    return figures
+        return f"{left / had:.0%} of their excess left"
+    return ""
 
 
-def auto_n(task: Task, picture: np.ndarray) -> int:
-    return settle(picture, [ChainStep(task, None)], Options())[0].n
+def measure(chain: str, name: str, damaged, clean) -> list:
+    results, steps = zip(*(applied(each, chain) for each in damaged), strict=True)
+    before, after = (np.array(list(map(psnr, each, clean))) for each in (damaged, results))
+    cost = np.mean([sum(step.n * multiply_adds(step.running) for step in each) for each in steps])
+    routes = Counter(each[-1].running.name for each in steps if each[-1].n and each[-1].task.specialists)
+    notes = [remark(name, damaged, results, clean), *(f"{task} {count}" for task, count in routes.most_common())]
+    mean_n = f"{np.mean([each[-1].n for each in steps]):.1f}"
+    figures = [before.mean(), after.mean(), (after - before).mean(), (after - before).min()]
+    return [*figures, mean_n, f"{cost / 1000:.0f}K", "; ".join(filter(None, notes))]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("method", choices=[*CASES, "ffdnet", "dncnn"])
-    for folder in ("cbsd68", "urban", "polyu", "photos", "peers", "weights"):
+    for folder in ("cbsd68", "urban", "polyu", "sidd", "fmd", "photos", "screens", "peers"):
         parser.add_argument(f"--{folder}", type=Path)
+    parser.add_argument("--weights", help="a task file or a chain, in place of the shipped task")
+    parser.add_argument("--against", nargs="+", default=[], help="tasks or chains whose gains are added as columns")
     parser.add_argument("--every", type=int, default=1, help="use only every so many pictures")
-    parser.add_argument("--only", default="", help="only cases that match this pattern")
+    parser.add_argument("--only", default="", help="only cases whose folder and damage match this pattern")
     given = parser.parse_args()
-    cases = [
-        case
-        for case in CASES.get(given.method, CASES["denoise"])
-        if getattr(given, case[0]) and re.search(given.only, case[1])
-    ]
+    cases = [case for case in CASES.get(given.method, SIGMAS) if getattr(given, case[0])]
+    if given.method in CASES:
+        row("Pictures", "Damage", "Input", "Result", "Gain", "Worst", "Mean n", "Multiply-adds", "", *given.against)
+    for folder, name in (case for case in cases if re.search(given.only, " ".join(case))):
+        damaged, clean = pairs(getattr(given, folder), name, given.every)
+        if given.method in CASES:
+            others = [measure(chain, name, damaged, clean)[2] for chain in given.against]
+            row(folder, name, *measure(given.weights or given.method, name, damaged, clean), *others)
+        else:
+            from peers import Denoiser
 
-    if given.method not in CASES:
-        peer = Denoiser(given.peers, given.method, quick=True)
-        for folder, line, sigma, _ in (case for case in cases if case[2]):
-            damaged, clean = pairs(getattr(given, folder), line, given.every)
-            row(folder, line, mean_psnr((peer(each, sigma) for each in damaged), clean))
-        return
-
-    task = Task.load(given.weights or given.method)
-    print(f"{multiply_adds(task):,} multiply-adds per pixel and iteration")
-    row("Pictures", "Damage", "Input", "Auto-n", "Gain", "Mean n", "Best n", "n = N", "n = 2N", "Worst gain")
-    for folder, line, _, twice in cases:
-        damaged, clean = pairs(getattr(given, folder), line, given.every)
-        table = np.array(
-            [at_each_n(task, *pair, task.n_max * (1 + twice)) for pair in zip(damaged, clean, strict=True)]
-        )
-        counts = np.array([auto_n(task, each) for each in damaged])
-        auto, before = table[np.arange(len(table)), counts], table[:, 0]
-        best, at_n = table[:, : task.n_max + 1].max(1).mean(), table[:, task.n_max].mean()
-        row(
-            folder,
-            line,
-            before.mean(),
-            auto.mean(),
-            (auto - before).mean(),
-            counts.mean(),
-            best,
-            at_n,
-            table[:, -1].mean() if twice else "",
-            (auto - before).min(),
-        )
-
-    for folder in ("photos", "cbsd68", "urban"):
-        if getattr(given, folder) and re.search(given.only, "clean"):
-            pictures = load(getattr(given, folder), given.every)
-            kept = np.array([at_each_n(task, each, each, auto_n(task, each))[-1] for each in pictures])
-            floor = CLEAN_FLOOR[given.method]
-            above, untouched = (kept > floor).sum(), (kept == 100).sum()
-            print(f"Clean {folder}: {above} of {len(kept)} above {floor} dB, {untouched} untouched")
+            peer = Denoiser(given.peers, given.method, quick=True)
+            row(folder, name, mean_psnr((peer(each, SIGMAS[folder, name]) for each in damaged), clean))
 
 
 if __name__ == "__main__":

@@ -72,15 +72,11 @@ def translates(method: str, horses: Path, peers: Path) -> dict:
 
 
 def model_alone(work: Path) -> dict:
-    from polcli.inference.pipeline import process
-    from polcli.inference.steps import Options, load_chain
+    from common import applied, load
 
-    pictures, steps = (
-        [read_rgb(path) for path in sorted((work / "small").iterdir())],
-        load_chain("denoise", None),
-    )
-    process(pictures[0], steps, Options())
-    return {"seconds": timed(lambda: [process(each, steps, Options()) for each in pictures])[0]}
+    pictures = load(work / "small")
+    applied(pictures[0], "denoise")
+    return {"seconds": timed(lambda: [applied(each, "denoise") for each in pictures])[0]}
 
 
 def matrix_rate() -> dict:
@@ -92,7 +88,8 @@ def matrix_rate() -> dict:
 
 
 def make_pictures(work: Path, photos: Path, small: Path) -> dict:
-    from common import damage, load
+    from common import load
+    from damage import damage
 
     def save(picture, path):  # near enough to lossless that the noise stays Gaussian
         Image.fromarray(picture).save(path, quality=100, subsampling=0)
@@ -162,10 +159,8 @@ def main() -> None:
         def child(case: str) -> dict:
             return measure(*sys.argv, "--child", case, work)
 
-        def denoise(name: str, *options) -> dict:
-            result = measure(
-                "-m", "polcli", "denoise", work / name, "--device", "cpu", "--overwrite", "--json", *options
-            )
+        def denoise(name: str, *options, task: str = "denoise") -> dict:
+            result = measure("-m", "polcli", task, work / name, "--device", "cpu", "--overwrite", "--json", *options)
             if name in ("12.jpg", "light.jpg"):
                 result["psnr"] = psnr(read_rgb(Path(result["output"])), np.load(work / "clean.npy"))
             return result | {"seconds": result["wall"], "n": result["steps"][0]["n"]}
@@ -180,6 +175,7 @@ def main() -> None:
             "polcli": lambda: denoise("12.jpg"),
             "FFDNet": lambda: child("ffdnet"),
             "polcli --n 1": lambda: denoise("12.jpg", "--n", 1),
+            "polcli restore": lambda: denoise("12.jpg", task="restore"),
             "Non-local means": lambda: child("nlm"),
             "polcli, light noise": lambda: denoise("light.jpg"),
             "horse2zebra, per picture": lambda: child("zebra"),

@@ -16,7 +16,8 @@ import tempfile
 from pathlib import Path
 
 import cv2
-from common import damage, load, mean_psnr
+from common import load, mean_psnr
+from damage import damage
 from PIL import Image
 
 import polcli

@@ -7,12 +7,11 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from common import damage, load, mean_psnr, multiply_adds, row
+from common import applied, load, mean_psnr, multiply_adds, row
+from damage import damage
 from peers import Translator
 
 import polcli
-from polcli.inference.pipeline import process
-from polcli.inference.steps import Options, load_chain
 from polcli.metrics.inception import CAVEAT, Inception, compare
 from polcli.model.task import Task
 
@@ -44,7 +43,7 @@ def main() -> None:
         judge("GAN Compression", list(map(Translator(given.peers), horses)))
     for n in (5, 10, 20, 27):
         judge(f"n = {n}", [polcli.apply(each, task, n) for each in horses])
-    outputs, settled = zip(*(process(each, load_chain(task, None), Options()) for each in horses), strict=True)
+    outputs, settled = zip(*(applied(each, task) for each in horses), strict=True)
     judge(f"Auto-n (mean {np.mean([step.n for (step,) in settled]):.1f})", outputs)
     judge("σ 30, chained", [polcli.apply(each, f"denoise,{task}") for each in noisy])
     judge("σ 30, through 8 bits", [polcli.apply(polcli.apply(each, "denoise"), task) for each in noisy])

@@ -8,9 +8,9 @@ from PIL import Image, ImageOps
 
 import polcli
 from polcli.commands.main import cli
-from polcli.images.picture import to_bytes, to_float
 from polcli.images.read import read_rgb
-from polcli.images.sheets import grid, labelled
+from polcli.images.samples import to_bytes, to_float
+from polcli.showing.sheets import grid, labelled
 from polcli.training.data.degradations import Degradation
 
 HERE = Path(__file__).parent

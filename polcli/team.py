@@ -38,6 +38,17 @@ class Team:
 
             torch.distributed.barrier()
 
+    def average(self, tensors: list[Any]) -> None:
+        """Replace each tensor by its mean over the team."""
+        if self.size == 1:
+            return
+        import torch.distributed
+
+        joined = torch.cat([each.flatten() for each in tensors]) / self.size
+        torch.distributed.all_reduce(joined)
+        for tensor, mean in zip(tensors, joined.split([each.numel() for each in tensors]), strict=True):
+            tensor.copy_(mean.view(tensor.shape))
+
     def most(self, *values: float) -> list[float]:
         """The largest of each value over the team, so that all make the same decision from it."""
         return [max(column) for column in zip(*self.gather([values]), strict=True)]

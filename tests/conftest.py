@@ -1,3 +1,4 @@
+import pillow_heif
 import pytest
 import torch
 from click.testing import CliRunner
@@ -8,6 +9,7 @@ from polcli.commands.main import cli
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+pillow_heif.register_heif_opener()
 
 
 @pytest.fixture(autouse=True)

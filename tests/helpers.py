@@ -2,22 +2,28 @@
 
 import io
 import json
+import struct
+import zlib
+from functools import cache
 
 import numpy as np
 import skimage.data
 import torch
-from PIL import Image
+from PIL import Image, ImageSequence
 
 from polcli.images.read import Source
-from polcli.model.architecture import BlockSpec, DiscriminatorSpec
+from polcli.model.autoencoder import Space
+from polcli.model.block import BlockSpec
+from polcli.model.discriminators import GainSpec, PatchSpec
 from polcli.model.modules import Autoencoder, Block, Layers, arrays
-from polcli.model.space import Space
 from polcli.model.task import Task
+
+_astronaut = cache(skimage.data.astronaut)
 
 
 def photo(height=64, width=80):
     """Part of a face, from scikit-image's public-domain astronaut."""
-    return np.ascontiguousarray(skimage.data.astronaut()[60 : 60 + height, 170 : 170 + width])
+    return _astronaut()[60 : 60 + height, 170 : 170 + width].copy()
 
 
 def noisy(pixels, sigma=25, seed=0):
@@ -56,7 +62,9 @@ def json_lines(result):
 
 
 def files_in(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    """All but the records and locks that polcli keeps beside its outputs."""
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(x.relative_to(folder).as_posix() for x in found if x.name not in (".polcli-record", ".polcli-lock"))
 
 
 def random_task(path, widths=(8, 8), gated=False, kind="gain", seed=0, shape=(), **fields):
@@ -69,10 +77,47 @@ def random_task(path, widths=(8, 8), gated=False, kind="gain", seed=0, shape=(),
         for weight in block.context.parameters():
             weight.mul_(1.5)
     embedding = block.spec.embedding
-    spec = DiscriminatorSpec(kind, (8, 8), 2, channels=embedding.channels, classes=len(block.spec.domains))
+    if kind == "gain":
+        specialists = fields.get("specialists")
+        spec = GainSpec((8, 8), 2, 1 + len(specialists) if specialists else 0, channels=embedding.channels)
+    else:
+        spec = PatchSpec((8, 8), 2, len(block.spec.domains))
     if embedding.widths:
         weights = arrays(Autoencoder(embedding))
         weights[f"decoder.{len(embedding.widths) - 1}.bias"] += 0.5
         fields["space"] = Space(weights)
-    Task(path.stem, block.spec, arrays(block), spec, arrays(Layers(spec.votes)), 2, 3, **fields).save(path)
+    task = Task(
+        name=path.stem,
+        purpose="restoration" if kind == "gain" else "translation",
+        block=block.spec,
+        block_weights=arrays(block),
+        discriminator=spec,
+        discriminator_weights=arrays(Layers(spec.votes)),
+        n_min=2,
+        n_max=3,
+        **fields,
+    )
+    path.write_bytes(task.serialised())
     return path
+
+
+def segment(marker, payload):
+    """Of a JPEG."""
+    return struct.pack(">BBH", 255, marker, len(payload) + 2) + payload
+
+
+def chunk(name, content):
+    """Of a PNG."""
+    return len(content).to_bytes(4) + name + content + zlib.crc32(name + content).to_bytes(4)
+
+
+def frames_of(path):
+    """Each one's RGB pixels and milliseconds, as Pillow reads them."""
+    with Image.open(path) as image:
+        return [(np.asarray(each.convert("RGB")), each.info["duration"]) for each in ImageSequence.Iterator(image)]
+
+
+def gain(result, damaged, clean):
+    """In dB, on any scale."""
+    before, after = (np.square(each.astype(float) - clean).mean() for each in (damaged, result))
+    return 10 * np.log10(before / after)

@@ -1,20 +1,15 @@
 """What the commands that apply tasks share: their options, their run and its report."""
 
-import json
 import sys
-from collections import Counter
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from polcli.commands.console import progress_bar, say
-from polcli.commands.options import CROP, DEVICE, OVERWRITE, SIZE, stack
+from polcli.commands.options import CROP, DEVICE, OVERWRITE, RANGE, SIZE, stack
 from polcli.errors import UsageError
-
-if TYPE_CHECKING:
-    from polcli.inference.batch import Outcome
 
 APPLYING = stack(
     click.argument("inputs", nargs=-1, metavar="INPUT..."),
@@ -22,8 +17,13 @@ APPLYING = stack(
     click.option("--auto-n", is_flag=True, help="The discriminator chooses n for each picture (the default)."),
     click.option("--n", type=click.IntRange(0), metavar="N", help="Apply the block N times; 0 changes nothing."),
     click.option("--strength", default=1.0, metavar="S", help="From 0 to 1: how much of the change to keep."),
+    click.option("--grain", default=0.0, metavar="G", help="From 0 to 1: keep that share of the luminance noise."),
+    click.option(
+        "--compare", type=Path, metavar="PATH", help="Also show before and after: a sheet, or for a batch a .html page."
+    ),
     CROP,
     SIZE,
+    RANGE,
     click.option(
         "--format",
         "extension",
@@ -56,6 +56,7 @@ def run(
     extension: str | None,
     device: str,
     as_json: bool,
+    compare: Path | None,
     label: str | None = None,
     **options: Any,
 ) -> None:
@@ -67,67 +68,45 @@ def run(
     to_stdout = output == "-" or (output is None and inputs == ("-",))
     if to_stdout and (as_json or sys.stdout.isatty()):
         cause = "--json needs stdout, where the picture would go" if as_json else "stdout is a terminal"
-        raise UsageError(f"{cause}; try: polcli {example} {inputs[0]} -o out.png{' --json' * as_json}")
+        raise UsageError(f"{cause}; try: polcli {example} {inputs[0]} -o out.png{' --json' if as_json else ''}")
 
+    from polcli.batch.comparing import plan_report, write_report
+    from polcli.batch.plan import plan_jobs
+    from polcli.batch.run import run_jobs
+    from polcli.batch.work import Batch, FileOptions
+    from polcli.commands.outcomes import sum_up, tell
     from polcli.devices import find_device
-    from polcli.inference.batch import FileOptions, run_jobs
-    from polcli.inference.jobs import plan_jobs
-    from polcli.inference.steps import Options, Route, chain_notices, load_chain
+    from polcli.inference.chain import Route, chain_notices, check_grain, load_chain
+    from polcli.inference.options import Options
     from polcli.team import join_team
 
-    pixel_options = Options(
-        find_device(device), **{key: options.pop(key) for key in ("strength", "crop", "tile", "size")}
-    )
-    route = Route(**{each.name: options.pop(each.name) for each in fields(Route) if each.name in options})
-    steps = load_chain(chain, n, route)
+    def given_for(kind: type) -> dict[str, Any]:
+        return {each.name: options[each.name] for each in fields(kind) if each.name in options}
+
+    pixel_options = Options(find_device(device), **given_for(Options))
+    files = FileOptions(compare=bool(compare), **given_for(FileOptions))
+    steps = load_chain(chain, n, Route(**given_for(Route)))
+    check_grain(steps, pixel_options.grain)
     jobs = plan_jobs(inputs, output, extension, label or "+".join(step.label for step in steps if step.label))
+    report = plan_report(compare, jobs, files.overwrite) if compare else None
+
     outcomes = []
     with join_team(pixel_options.device) as team, progress_bar() as bar:
         for notice in chain_notices(steps) if team.leads else ():
             say(notice, "yellow")
-        jobs.jobs = jobs.jobs[team.rank :: team.size]
-        line = bar.add_task("", total=len(jobs.jobs))
-        for outcome in run_jobs(
-            jobs, steps, pixel_options, FileOptions(**options), lambda done: bar.update(line, completed=done)
-        ):
+        own = replace(jobs, jobs=jobs.jobs[team.rank :: team.size])
+        line = bar.add_task("", total=len(own.jobs))
+        for outcome in run_jobs(Batch(own, steps, pixel_options, files), lambda done: bar.update(line, completed=done)):
             outcomes.append(outcome)
-            bar.update(line, description=f"{len(outcomes)} of {len(jobs.jobs)}")
-            _report(outcome, as_json, alone=not jobs.is_batch)
+            bar.update(line, description=f"{len(outcomes)} of {len(own.jobs)}")
+            tell(outcome, as_json, alone=not jobs.is_batch)
         outcomes = team.gather(outcomes)
-    if jobs.is_batch and team.leads:
-        _summarise(outcomes, jobs.passed_over)
+    if not team.leads:
+        return
+    if jobs.is_batch:
+        sum_up(outcomes, jobs.passed_over)
+    if report and write_report(report, jobs, outcomes):
+        say(f"Wrote {compare}.")
     statuses = {outcome.status for outcome in outcomes}
-    if team.leads and ("failed" in statuses or statuses == {"passed over"}):
+    if "failed" in statuses or statuses == {"passed over"}:
         raise click.exceptions.Exit(1)
-
-
-def _report(outcome: "Outcome", as_json: bool, alone: bool) -> None:
-    if outcome.status == "passed over":
-        return
-    if as_json:
-        line = {key: getattr(outcome, key) for key in ("input", "output", "status", "steps", "seconds", "error")}
-        line["seconds"] = round(outcome.seconds, 3)
-        click.echo(json.dumps(line) + "\n", nl=False)  # one write, so that lines of several processes do not mix
-    if outcome.error:
-        say(f"Error: {outcome.error}", "red")
-        return
-    for note in outcome.notes:
-        say(f"{outcome.input}: {note}.", "yellow")
-    if alone and outcome.output != "-":
-        steps = ", ".join(
-            ("{task} from {from} to {to} n = {n}" if "to" in step else "{task} n = {n}").format_map(step)
-            for step in outcome.steps
-        )
-        unchanged = "" if any(step["n"] for step in outcome.steps) else ", unchanged"
-        say(f"Wrote {outcome.output} ({steps}{unchanged}).")
-
-
-def _summarise(outcomes: list["Outcome"], passed_over: int) -> None:
-    counts = Counter(outcome.status for outcome in outcomes)
-    counts["passed over"] += passed_over
-    say(", ".join(f"{counts[each]} {each}" for each in ("done", "skipped", "passed over", "failed")) + ".")
-    if counts["skipped"]:
-        say("The skipped already have an output; --overwrite replaces it.")
-    for outcome in outcomes:
-        if outcome.status == "failed":
-            say(f"Failed: {outcome.input}", "red")

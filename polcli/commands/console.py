@@ -5,16 +5,14 @@ import os
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from polcli.text import printable
+
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def say(message: str, style: str | None = None) -> None:
     """Print a line. Control characters, which a file name may hold, are shown and not obeyed."""
     console.print(printable(message), style=style)
-
-
-def printable(text: str) -> str:
-    return "".join(ascii(each)[1:-1] if each < " " or "\x7f" <= each <= "\x9f" else each for each in text)
 
 
 def progress_bar() -> Progress:

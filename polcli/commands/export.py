@@ -22,14 +22,19 @@ def export(task: str, to: str | None, source: str | None, output: Path, overwrit
     if output.suffix.lower() != ".onnx":
         raise UsageError(f"-o {output} is not an ONNX file's name; try: polcli export --task {task} -o task.onnx")
     from polcli.atomic import check_writable, writing
-    from polcli.inference.export import to_onnx
-    from polcli.inference.steps import Route, load_step, routed
+    from polcli.engines.export import to_onnx
+    from polcli.inference.chain import Route, load_step, routed
 
     check_writable(output, overwrite)
     (step,) = routed([load_step(task, 0)], Route(to, source))
     if not step.is_settled:
-        raise UsageError(f"An exported {step.label} cannot detect the source; name it with --from.")
-    model = to_onnx(step)
+        raise UsageError(f"An exported {step.task.name} cannot detect the source; name it with --from.")
+    model = to_onnx(step.task, step.source, step.to)
     with writing(output, overwrite) as file:
         file.write(model)
     say(f"Wrote {output}.")
+    if step.task.specialists:
+        say(
+            f"It holds only {step.task.name}'s own block; export {' and '.join(step.task.specialists)} by themselves.",
+            "yellow",
+        )

@@ -34,6 +34,24 @@ def _parse_crop(ctx: click.Context, parameter: click.Parameter, text: str | None
 CROP = click.option(
     "--crop", callback=_parse_crop, metavar="X,Y,W,H", help="Preview this region, with the whole picture's n."
 )
+
+
+def _parse_range(ctx: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        raise click.BadParameter("give the values of black and white, such as 0,4095.") from None
+    return low, high
+
+
+RANGE = click.option(
+    "--range",
+    callback=_parse_range,
+    metavar="LOW,HIGH",
+    help="The values of black and white; found from the data by default.",
+)
 SIZE = click.option(
     "--size",
     type=click.IntRange(0, 16384),

@@ -1,4 +1,4 @@
-"""`polcli denoise`, `deblock` and `deblur`."""
+"""`polcli restore`, `denoise`, `deblock` and `deblur`."""
 
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ def _restoring(name: str, summary: str) -> click.Command:
     return command
 
 
+restore = _restoring("restore", "Mend whatever is wrong: noise, compression, softness, or several at once.")
 denoise = _restoring("denoise", "Remove noise of unknown kind and strength.")
 deblock = _restoring("deblock", "Remove JPEG artefacts.")
 deblur = _restoring("deblur", "Sharpen a blurred picture.")

@@ -1,20 +1,18 @@
 """`polcli sweep`."""
 
-import math
 from pathlib import Path
 
 import click
 
 from polcli.commands.console import say
-from polcli.commands.options import CROP, DEVICE, DOMAINS, OVERWRITE, SIZE, TASK
+from polcli.commands.options import CROP, DEVICE, DOMAINS, OVERWRITE, RANGE, SIZE
 from polcli.errors import PolcliError
 
-_LONGEST_SIDE = 640
 _MILLISECONDS, _MILLISECONDS_ON_CHOICE = 250, 1500
 
 
 @click.command()
-@TASK
+@click.option("--task", required=True, metavar="TASK", help="A task, or a chain, of which the last step is swept.")
 @DOMAINS
 @click.argument("picture", metavar="INPUT")
 @click.option(
@@ -33,6 +31,7 @@ _MILLISECONDS, _MILLISECONDS_ON_CHOICE = 250, 1500
 )
 @CROP
 @SIZE
+@RANGE
 @OVERWRITE
 @DEVICE
 def sweep(
@@ -44,59 +43,53 @@ def sweep(
     last: int | None,
     crop: tuple[int, int, int, int] | None,
     size: int | None,
+    range: tuple[float, float] | None,
     overwrite: bool,
     device: str,
 ) -> None:
     """Show a picture at each n, with the discriminator's scores and its choice.
 
-    Each is shown at up to 640 px; use --crop to judge a large photo's noise.
+    A large picture's restoration is shown at 100%, where it changes most. A translation is shrunk to 640 px.
     """
-    import numpy as np
-
-    from polcli.atomic import check_writable, writing
+    from polcli.atomic import check_writable, real_place, writing
+    from polcli.batch.plan import open_source
     from polcli.devices import find_device
-    from polcli.images import colour, sheets
+    from polcli.images import colour
     from polcli.images.folders import identity
     from polcli.images.formats import format_named
-    from polcli.images.picture import Frame, Picture
-    from polcli.images.write import encode
+    from polcli.images.picture import Frame
     from polcli.inference import sweep as sweeping
-    from polcli.inference.jobs import open_source, real_place
-    from polcli.inference.steps import Options, Route, load_step, routed
+    from polcli.inference.chain import Route, load_chain
+    from polcli.inference.frames import canvas_of
+    from polcli.inference.options import Options
+    from polcli.model.discriminators import GainSpec
+    from polcli.showing import sheets
 
     output = output or Path(picture).parent / f"{Path(picture).stem}.sweep.png"
     format = format_named(output.suffix)
     if output.exists() and identity(real_place(output)) == identity(Path(picture)):
         raise PolcliError(f"The sheet would replace its input {picture}; choose another -o.")
     check_writable(output, overwrite)
-    (step,) = routed([load_step(task, None)], Route(to, source))
-    frame = open_source(picture).read().frames[0]
-    pixels = (colour.cmyk_to_rgb(frame) if frame.is_cmyk else colour.to_srgb(frame)).pixels
-    stops = sweeping.sweep(
-        pixels,
-        step,
-        last or step.task.n_max,
-        Options(find_device(device), crop=crop, size=size),
-        _LONGEST_SIDE,
-    )
+    options = Options(find_device(device), crop=crop, size=size, range=range)
+    steps, opened = load_chain(task, None, Route(to, source)), open_source(picture)
+    frame = opened.read(range=options.given_range).frames[0]
+    if frame.is_cmyk:
+        frame = colour.cmyk_to_rgb(frame)
+    step, stops = sweeping.sweep(canvas_of(frame, steps), steps, last, options)
 
-    score = "{:+.2f} dB to gain" if step.task.discriminator.kind == "gain" else "score {:+.2f}"
-    cells = [
-        sheets.labelled(
-            f"n = {stop.n}   {score.format(stop.score)}{'   auto' * stop.chosen}",
-            stop.pixels,
-            stop.chosen,
-            200,
-        )
-        for stop in stops
-    ]
+    score = "{:+.2f} dB to gain" if isinstance(step.running.discriminator, GainSpec) else "score {:+.2f}"
+    cells = []
+    for stop in stops:
+        label = f"n = {stop.n}   {score.format(stop.score)}{'   auto' if stop.chosen else ''}"
+        seen = colour.as_seen(Frame(stop.pixels.clip(0, 1), tags=frame.tags)).pixels
+        cells.append(sheets.labelled(label, seen, stop.chosen, 200))
     if format.name in ("GIF", "WebP"):
         times = [_MILLISECONDS_ON_CHOICE if stop.chosen else _MILLISECONDS for stop in stops]
-        frames = [Frame(np.asarray(cell), milliseconds=time) for cell, time in zip(cells, times, strict=True)]
+        data = sheets.encoded(str(output), cells, format, times)
     else:
-        columns = math.ceil(len(cells) / max(1, math.isqrt(len(cells) // 2)))
-        frames = [Frame(np.asarray(sheets.grid([cells[at : at + columns] for at in range(0, len(cells), columns)])))]
-    data, _ = encode(str(output), Picture(frames, format.name, False, len(frames) > 1), format, None, False)
-    with writing(real_place(output), overwrite) as file:
+        data = sheets.encoded(str(output), [sheets.wrapped(cells)], format)
+    with writing(real_place(output), overwrite, [opened.content] if isinstance(opened.content, Path) else []) as file:
         file.write(data)
-    say(f"Wrote {output}.")
+    say(
+        f"Wrote {output}." if step.running is step.task else f"Wrote {output}, with the specialist {step.running.name}."
+    )

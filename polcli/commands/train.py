@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,9 +11,12 @@ from polcli.commands.console import console, progress_bar, say
 from polcli.commands.options import DEVICE, stack
 from polcli.errors import UsageError
 
+if TYPE_CHECKING:
+    from polcli.training.loop import Run
+
 _RUN = stack(
-    click.option("-o", "--output", required=True, type=Path, metavar="FILE", help="The .safetensors file to write."),
-    click.option("--recipe", metavar="FILE", help="Settings from a TOML file or a shipped recipe; flags win."),
+    click.option("-o", "--output", type=Path, metavar="FILE", help="The .safetensors file to write."),
+    click.option("--recipe", metavar="FILE", help="Settings from a TOML file or a shipped task's name; flags win."),
     click.option("--steps", type=click.IntRange(1), metavar="N", help="The budget in steps."),
     click.option(
         "--minutes",
@@ -27,6 +30,7 @@ _RUN = stack(
     DEVICE,
     click.option("--resume", is_flag=True, help="Continue the run that belongs to -o."),
     click.option("--overwrite", is_flag=True, help="Replace the run that belongs to -o."),
+    click.option("--dry-run", is_flag=True, help="Print the resolved settings as a recipe, and stop."),
 )
 _COMMON = stack(
     click.option("--init", metavar="TASK", help="Fine-tune a shipped task or a task file."),
@@ -62,8 +66,8 @@ def train(ctx: click.Context) -> None:
     "--degrade",
     multiple=True,
     metavar="KIND:RANGE",
-    help="noise:5-50, camera, jpeg:10-60, blur:0.5-3, defocus, motion or pixelate. Join with + to apply one after "
-    "another; repeat the option to draw one for each crop.",
+    help="Such as noise:5-50, sensor, grain, jpeg:10-60, blur:0.5-3 or shake; real stands for the pairs of --source "
+    "and --target. Join with + to apply one after another; repeat the option to draw one for each crop.",
 )
 @click.option("--source", metavar="DIR", help="Damaged pictures.")
 @click.option("--target", metavar="DIR", help="Their clean versions, matched by stem.")
@@ -140,29 +144,45 @@ def _use(objective: str, output: Path, domains: tuple[tuple[str, str], ...]) -> 
 
 def _run(
     objective: str,
-    output: Path,
+    output: Path | None,
     recipe: str | None,
     device: str,
     resume: bool,
     overwrite: bool,
+    dry_run: bool,
     **options: Any,
 ) -> None:
     if resume and overwrite:
         raise UsageError("--resume continues a run and --overwrite replaces it; give one of them.")
+    if not output and (resume or not dry_run):
+        raise UsageError("The task file to write is missing; name it with -o my.safetensors.")
     from polcli.devices import find_device
     from polcli.team import join_team
     from polcli.training.inputs import Inputs
-    from polcli.training.setup import prepare
+    from polcli.training.recipe_files import as_toml
+    from polcli.training.records import RunFolder
+    from polcli.training.setup import Request, prepared, resolved
 
     flags = {key: value for key, value in options.items() if value not in (None, ())}
     inputs = Inputs.given(**{each.name: flags.pop(each.name, None) for each in dataclasses.fields(Inputs)})
-    with join_team(find_device(device)) as team, progress_bar() as bar:
-        run = prepare(objective, output, inputs, recipe, flags, team, resume, overwrite)
-        tell: Callable[[str], None] = say if team.leads else lambda _: None
-        size = run.objective.recipe.size
-        scale = f"{size} px" if size else "the pictures' own scale"
-        tell(f"Training on {team.device} at {scale}. Samples and curves go to {run.folder.path}.")
-        line, first_step, told = bar.add_task("", total=1), run.history.step, 0
+    request = Request(objective, inputs, recipe, flags, lambda notice: say(notice, "yellow"))
+    if dry_run:
+        plan = resolved(request, RunFolder(output).load_state() if output and resume else None)
+        click.echo(as_toml(plan.stages, plan.inputs.init).encode(), nl=False)  # TOML is UTF-8 on any system
+        return
+    assert output
+    with join_team(find_device(device)) as team, prepared(request, output, team, resume, overwrite) as run:
+        _train(run)
+
+
+def _train(run: "Run") -> None:
+    tell: Callable[[str], None] = say if run.team.leads else lambda _: None
+    objective, output, size = run.recipe.objective, run.output, run.recipe.size
+    scale = f"{size} px" if size else "the pictures' own scale"
+    tell(f"Training on {run.team.device} at {scale}. Samples and curves go to {run.folder.path}.")
+    first_step, told = run.history.total_steps, 0
+    with progress_bar() as bar:
+        line = bar.add_task("", total=1)
 
         def watch(progress: float, step: int, figures: dict[str, float]) -> None:
             nonlocal told
@@ -172,10 +192,11 @@ def _run(
                 told = int(progress * 20)
                 say(f"{progress:4.0%}  {text}")
 
-        if not run.train(watch):
-            tell(f"Saved at step {run.history.step}. Continue with: polcli train {objective} -o {output} --resume")
-            raise click.exceptions.Exit(130)
-        if run.history.step == first_step:
-            tell("This run has spent its budget; a larger --steps or --minutes extends it.")
-        else:
-            tell(f"Wrote {output}. Try it with: {_use(objective, output, run.inputs['domains'])}")
+        finished = run.train(watch)
+    if not finished:
+        tell(f"Saved at step {run.history.total_steps}. Continue with: polcli train {objective} -o {output} --resume")
+        raise click.exceptions.Exit(130)
+    if run.history.total_steps == first_step:
+        tell(f"{output} has spent its budget; a larger --steps or --minutes extends it.")
+    else:
+        tell(f"Wrote {output}. Try it with: {_use(objective, output, run.inputs.domains)}")

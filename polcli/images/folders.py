@@ -8,7 +8,7 @@ from polcli.errors import PolcliError
 from polcli.images.formats import BY_EXTENSION
 from polcli.images.read import upright_size
 
-Identity = tuple[int, int]
+Identity = tuple[int, int] | str
 
 
 def identity(path: Path) -> Identity | None:
@@ -17,18 +17,24 @@ def identity(path: Path) -> Identity | None:
         status = path.stat()
     except OSError:
         return None
-    return status.st_dev, status.st_ino
+    # Some network and cloud drives give every file the number 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(path.resolve())
 
 
 def has_picture_extension(path: Path) -> bool:
     return path.suffix.lower() in BY_EXTENSION
 
 
+def _is_run_folder(path: Path) -> bool:
+    """Training leaves sample sheets there, which are nobody's photos even if they lie among them."""
+    return path.suffix == ".run" and any(os.path.lexists(path / name) for name in ("state.pt", "stats.jsonl"))
+
+
 @dataclass
 class Listing:
     pictures: list[Path] = field(default_factory=list)
-    passed_over: int = 0
-    unreadable: list[Path] = field(default_factory=list)
+    others: list[Path] = field(default_factory=list)  # files that are hidden, or not named as pictures
+    unreadable: list[Path] = field(default_factory=list)  # folders
 
 
 def walk(folder: Path, avoid: Path | None = None) -> Listing:
@@ -49,12 +55,12 @@ def walk(folder: Path, avoid: Path | None = None) -> Listing:
         for path in entries:
             hidden = path.name.startswith(".")
             if os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
-                if not hidden and path.resolve() != avoid:
+                if not hidden and path.resolve() != avoid and not _is_run_folder(path):
                     (linked if path.is_symlink() else waiting).append(path)
             elif not hidden and has_picture_extension(path) and (os.path.isfile(path) or path.is_symlink()):  # noqa: PTH113
                 listing.pictures.append(path)
             else:
-                listing.passed_over += 1
+                listing.others.append(path)
     listing.pictures.sort()
     return listing
 
@@ -83,10 +89,15 @@ def match_pairs(folder: Path, other: Path, both_ways: bool = False) -> list[tupl
 
 def _match_stems(folder: Path, other: Path, both_ways: bool) -> list[tuple[Path, Path]]:
     ones, others = _by_stem(folder), _by_stem(other)
-    for stems, partners, place in [(ones, others, other), (others, ones, folder)][: 1 + both_ways]:
-        if alone := sorted(stems.keys() - partners.keys()):
-            raise PolcliError(f"{stems[alone[0]]} has no picture of the same stem in {place}; add one or remove it.")
+    _check_matched(ones, others, other)
+    if both_ways:
+        _check_matched(others, ones, folder)
     return [(path, others[stem]) for stem, path in ones.items()]
+
+
+def _check_matched(stems: dict[Path, Path], partners: dict[Path, Path], place: Path) -> None:
+    if alone := sorted(stems.keys() - partners.keys()):
+        raise PolcliError(f"{stems[alone[0]]} has no picture of the same stem in {place}; add one or remove it.")
 
 
 def _by_stem(folder: Path) -> dict[Path, Path]:

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import BinaryIO
 
 from polcli.errors import PolcliError, UsageError
-from polcli.images import avif, bmp, boxes, gif, heic, jpeg, png, tiff, webp
+from polcli.images.codecs import avif, bmp, boxes, gif, heic, jpeg, jxl, png, png_chunks, tiff, webp
 
 
 class NotAPicture(PolcliError):
@@ -44,14 +44,14 @@ FORMATS = {
             "PNG",
             (".png", ".apng"),
             png,
-            _holds(f"{_TAGS} iptc text dpi cicp grey alpha deep animation lossless"),
+            _holds(f"{_TAGS} iptc text dpi cicp grey bilevel alpha deep animation lossless"),
         ),
         Format("WebP", (".webp",), webp, _holds(f"{_TAGS} alpha animation lossless"), 16383, webp.strip),
         Format(
             "TIFF",
             (".tif", ".tiff"),
             tiff,
-            _holds(f"{_TAGS} iptc text dpi grey cmyk alpha deep float pages lossless"),
+            _holds(f"{_TAGS} iptc text dpi grey bilevel cmyk alpha deep float numbers pages lossless"),
         ),
         Format(
             "AVIF",
@@ -69,7 +69,8 @@ FORMATS = {
             16384,
             boxes.strip,
         ),
-        Format("BMP", (".bmp",), bmp, _holds("dpi grey alpha lossless")),
+        Format("JPEG XL", (".jxl",), jxl, _holds("exif xmp cicp grey alpha deep float lossless"), 2**30, jxl.strip),
+        Format("BMP", (".bmp",), bmp, _holds("dpi grey bilevel alpha lossless")),
         Format("GIF", (".gif",), gif, _holds("text grey alpha animation lossless"), 65535),
     )
 }
@@ -82,7 +83,8 @@ _RAW_EXTENSIONS = (
     ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos "
     ".mrw .nef .nrw .orf .pef .raf .rw2 .rwl .sr2 .srf .srw .x3f"
 )
-_VIDEO_EXTENSIONS = ".avi .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv"
+_VIDEO_EXTENSIONS = ".3gp .avi .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv"
+_OTHER_EXTENSIONS = ".czi .dcm .exr .fits .hdr .ico .jp2 .lif .nd2 .pbm .pdf .pgm .ppm .psb .psd .svg .tga .xcf"
 _REFUSED = dict.fromkeys(_RAW_EXTENSIONS.split(), _RAW) | dict.fromkeys(_VIDEO_EXTENSIONS.split(), _VIDEO)
 
 
@@ -105,10 +107,11 @@ def recognise(file: BinaryIO, name: str) -> Format:
         return FORMATS["TIFF"]
     for kind, matches in {
         "JPEG": head.startswith(b"\xff\xd8\xff"),
-        "PNG": head.startswith(png.SIGNATURE),
+        "PNG": head.startswith(png_chunks.SIGNATURE),
         "WebP": head[:4] + head[8:12] == b"RIFFWEBP",
         "AVIF": b"avif" in brands or b"avis" in brands,
         "HEIC": b"hei" in brands or b"mif1" in brands,
+        "JPEG XL": head.startswith((jxl.CODESTREAM, jxl.CONTAINER)),
         "BMP": head.startswith(b"BM") and head[15:18] == bytes(3),
         "GIF": head.startswith((b"GIF87a", b"GIF89a")),
     }.items():
@@ -123,3 +126,13 @@ def recognise(file: BinaryIO, name: str) -> Format:
     if by_name or head.startswith(b"%PDF"):
         raise NotAPicture(f"{name} {by_name or _PDF}")
     raise PolcliError(f"{name} is not a picture that polcli reads; convert it to JPEG, PNG or TIFF.")
+
+
+def unread_kind(path: Path) -> str | None:
+    """What a file is, if its name shows a picture or a video of a kind that polcli does not read."""
+    extension = path.suffix.lower()
+    if extension in _RAW_EXTENSIONS.split():
+        return "camera RAW"
+    if extension in _VIDEO_EXTENSIONS.split():
+        return "video"
+    return extension[1:].upper() if extension in _OTHER_EXTENSIONS.split() else None

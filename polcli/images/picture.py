@@ -1,9 +1,14 @@
 """A picture in memory: upright frames, with all that their file said about them."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+
+from polcli.images import exif
+from polcli.images.ranges import Levels, Range, find_levels, sampled
 
 
 class Unreadable(Exception):
@@ -25,27 +30,43 @@ class Tags:
     dpi: tuple[float, float] | None = None
     # What only the file's own format can hold, as its codec names and encodes it.
     private: tuple[tuple[str, bytes], ...] = ()  # may say something about the owner, so --strip drops it
-    display: tuple[tuple[str, bytes], ...] = ()  # says how to show the pixels, so it always stays
+    display: dict[str, Any] = field(default_factory=dict)  # says how to show the pixels, so it always stays
 
     def stripped(self) -> "Tags":
-        return Tags(icc=self.icc, cicp=self.cicp, dpi=self.dpi, display=self.display)
+        return Tags(
+            exif.make(exif.colour_marks(self.exif)), icc=self.icc, cicp=self.cicp, dpi=self.dpi, display=self.display
+        )
+
+
+class Origin(NamedTuple):
+    """How a frame was turned and cut. Whatever lies over the pixels, such as a gain map, must follow."""
+
+    orientation: int = 1  # EXIF's number for the turn
+    uncropped: tuple[int, int] | None = None  # the upright height and width, if the frame is only a part
+    top: int = 0
+    left: int = 0
 
 
 @dataclass(frozen=True)
 class Frame:
-    pixels: np.ndarray  # (H, W, 1) grey, (H, W, 3) RGB or (H, W, 4) CMYK ink; uint8, uint16 or float
+    pixels: np.ndarray  # (H, W, 1) grey, (H, W, 3) RGB or (H, W, 4) CMYK ink; integers or floats
     alpha: np.ndarray | None = None  # (H, W, 1) of the same type, not premultiplied
-    tags: Tags = Tags()
+    tags: Tags = field(default_factory=Tags)
     milliseconds: float = 0
     spare: np.ndarray | None = None  # (H, W, C): a TIFF's further channels, such as saved selections
+    bits: int = 0  # the file's depth, where its samples were scaled up to fill their type
+    channel: int = 0  # which of a stack's it belongs to
+    no_data: float | None = None  # the value by which a map marks places that it does not cover
+    measured: Levels | None = None  # see `levels`
+    origin: Origin = field(default_factory=Origin)
 
     @staticmethod
-    def split(samples: np.ndarray, tags: Tags = Tags(), milliseconds: float = 0) -> "Frame":
+    def split(samples: np.ndarray, tags: Tags | None = None, **fields: Any) -> "Frame":
         """From grey or RGB samples, in which a second or a fourth channel is alpha."""
         samples = np.atleast_3d(samples)
         if samples.shape[2] in (2, 4):
-            return Frame(samples[..., :-1], samples[..., -1:], tags, milliseconds)
-        return Frame(samples, None, tags, milliseconds)
+            return Frame(samples[..., :-1], samples[..., -1:], tags or Tags(), **fields)
+        return Frame(samples, None, tags or Tags(), **fields)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -56,10 +77,34 @@ class Frame:
     def is_cmyk(self) -> bool:
         return self.pixels.shape[2] == 4
 
+    @property
+    def levels(self) -> Levels:
+        """Which values are black and white. Until they are measured, those of the type."""
+        return self.measured or Levels.given(Range.of_type(self.pixels.dtype))
+
+    def visible(self) -> np.ndarray | None:
+        """(H, W): false under alpha 0 and where there is no data. None if all is visible."""
+        masks = []
+        if self.alpha is not None:
+            masks.append(self.alpha[..., 0] > 0)
+        if self.no_data is not None:
+            masks.append((self.pixels != self.no_data).any(2))
+        if self.pixels.dtype.kind == "f":
+            masks.append(~np.isnan(self.pixels).all(2))
+        visible = np.logical_and.reduce(masks)
+        return None if visible.all() else visible
+
     def map(self, change: Callable[[np.ndarray], np.ndarray]) -> "Frame":
         """With `change` made to the pixels and to every other channel."""
         alpha, spare = (None if each is None else change(each) for each in (self.alpha, self.spare))
         return replace(self, pixels=change(self.pixels), alpha=alpha, spare=spare)
+
+    def cropped(self, rows: slice, columns: slice) -> "Frame":
+        part = self.map(lambda samples: samples[rows, columns])
+        if part.size == self.size:
+            return self
+        origin = self.origin._replace(uncropped=self.size, top=rows.start, left=columns.start)
+        return replace(part, origin=origin, tags=replace(self.tags, exif=exif.refreshed(self.tags.exif, *part.size)))
 
     def samples(self) -> np.ndarray:
         """The inverse of `split`. Plain grey has two dimensions."""
@@ -67,44 +112,60 @@ class Frame:
         return np.ascontiguousarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
+def turn_upright(samples: np.ndarray, orientation: int) -> np.ndarray:
+    """A view of (H, W, C) samples as a viewer shows them under this EXIF orientation."""
+    samples = samples.swapaxes(0, 1) if orientation > 4 else samples
+    return samples[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+
+class Attachment(NamedTuple):
+    """What a phone stores behind the picture. Only the file's own format can hold it."""
+
+    kind: Literal["gain map", "motion clip", "second picture"]
+    data: bytes
+    code: int = 0  # what the format calls it
+
+
+class Stack(NamedTuple):
+    """How a TIFF's pages make up an array of more dimensions, and that array's calibration."""
+
+    kind: Literal["ImageJ", "OME", "tifffile"]
+    description: str
+    extras: dict[str, Any]  # ImageJ's labels, colour tables and regions
+
+
 @dataclass(frozen=True)
 class Picture:
     frames: list[Frame]
     format: str
     lossless: bool = True
-    animated: bool = False  # otherwise several frames are pages, which have nothing to do with each other
+    animated: bool = False
     plays: int = 0  # how often an animation runs; 0 is for ever
-    bits: int = 0  # the file's depth, where its samples were scaled up to fill uint16
+    stack: Stack | None = None  # without this or `animated`, frames are pages, which have nothing to do with each other
+    attachments: tuple[Attachment, ...] = ()
     notes: list[str] = field(default_factory=list)  # what the file holds that a rewritten one cannot
 
+    def channels(self) -> list[list[int]]:
+        """The indices of the frames, grouped by their type and, in a stack, by their channel."""
+        groups = defaultdict(list)
+        for index, frame in enumerate(self.frames):
+            groups[frame.channel, frame.pixels.dtype, frame.pixels.shape[2]].append(index)
+        return list(groups.values())
 
-def full_scale(dtype: np.dtype) -> int:
-    """The value of white."""
-    return int(np.iinfo(dtype).max) if dtype.kind == "u" else 1
-
-
-def to_float(samples: np.ndarray) -> np.ndarray:
-    """float32, with white at 1."""
-    return np.divide(samples, np.float32(full_scale(samples.dtype)), dtype=np.float32)
-
-
-def from_float(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    if dtype.kind == "f":
-        return values.astype(dtype)
-    return np.rint(np.nan_to_num(values).clip(0, 1) * full_scale(dtype)).astype(dtype)
-
-
-def to_bytes(values: np.ndarray) -> np.ndarray:
-    return from_float(values, np.dtype(np.uint8))
+    def with_levels(self, given: Range | None = None) -> "Picture":
+        """One measurement serves all frames of a channel, so that they stay comparable."""
+        frames = list(self.frames)
+        for indices in self.channels():
+            levels = Levels.given(given) if given else _measure([frames[index] for index in indices])
+            for index in indices:
+                frames[index] = replace(frames[index], measured=levels)
+        return replace(self, frames=frames)
 
 
-def to_depth(samples: np.ndarray, dtype: type) -> np.ndarray:
-    return samples if samples.dtype == dtype else from_float(to_float(samples), np.dtype(dtype))
-
-
-def rescale_bits(samples: np.ndarray, bits: int, wanted: int) -> np.ndarray:
-    """Samples that use `bits` bits, as samples that use `wanted`."""
-    if bits == wanted and samples.dtype != bool:
-        return samples
-    scaled = np.rint(samples * np.float32((2**wanted - 1) / (2**bits - 1)))
-    return scaled.astype(np.uint8 if wanted <= 8 else np.uint16)
+def _measure(frames: list[Frame]) -> Levels | None:
+    first = frames[0]
+    if first.pixels.dtype == np.uint8 or first.is_cmyk:
+        return None
+    is_colour = first.pixels.shape[2] == 3
+    is_tagged = bool(first.tags.cicp or (is_colour and (first.tags.icc or exif.is_from_camera(first.tags.exif))))
+    return find_levels([sampled(each.pixels, each.visible(), len(frames)) for each in frames], is_colour, is_tagged)

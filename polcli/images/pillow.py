@@ -9,14 +9,14 @@ from PIL import Image
 from polcli.images import exif
 from polcli.images.picture import Frame, Tags
 
-ATTACHMENT_LOST = "its gain map, depth map or other attached picture was left out"
 _ROWS = 512
+_DEEP_MODES = {"I;16": np.uint16, "I": np.int32, "F": np.float32}
 
 
 def to_array(image: Image.Image) -> np.ndarray:
     """(H, W, C) samples. Palettes become RGB, one bit becomes grey, and a colour key becomes alpha."""
-    if image.mode.startswith("I;16") or image.mode == "F":
-        return np.atleast_3d(np.asarray(image, np.float32 if image.mode == "F" else np.uint16))
+    if deep := _DEEP_MODES.get(image.mode[:4]):
+        return np.atleast_3d(np.asarray(image, deep))
     mode = image.mode if image.mode == "CMYK" else "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     mode += "A" * image.has_transparency_data
     samples = np.empty((image.height, image.width, len(mode)), np.uint8)
@@ -29,6 +29,8 @@ def to_array(image: Image.Image) -> np.ndarray:
 def to_image(frame: Frame) -> Image.Image:
     if frame.is_cmyk:
         return Image.frombytes("CMYK", frame.size[::-1], frame.samples().data)
+    if frame.bits == 1 and frame.alpha is None and frame.pixels.shape[2] == 1:
+        return Image.fromarray(frame.samples() > 127)
     return Image.fromarray(frame.samples())
 
 
@@ -59,7 +61,8 @@ def read_frames(image: Image.Image, tags: Tags) -> list[Frame]:
     frames = []
     for index in range(getattr(image, "n_frames", 1)):
         image.seek(index)
-        frames.append(Frame.split(to_array(image), tags, image.info.get("duration", 0)))
+        samples, bits = to_array(image), 1 if image.mode == "1" else 0
+        frames.append(Frame.split(samples, tags, milliseconds=image.info.get("duration", 0), bits=bits))
     if any(frame.alpha is not None for frame in frames):
         opaque = np.full((*frames[0].size, 1), 255, np.uint8)
         frames = [replace(frame, alpha=opaque) if frame.alpha is None else frame for frame in frames]
@@ -72,8 +75,9 @@ def frame_sizes(image: Image.Image) -> list[tuple[int, int]]:
 
 
 def animation_options(frames: list[Frame]) -> dict[str, Any]:
+    ends = np.rint(np.cumsum([frame.milliseconds for frame in frames]))  # rounded together, to keep the total
     return {
         "save_all": True,
         "append_images": [to_image(frame) for frame in frames[1:]],
-        "duration": [round(frame.milliseconds) for frame in frames],
+        "duration": np.diff(ends, prepend=0).astype(int).tolist(),
     }

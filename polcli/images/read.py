@@ -1,9 +1,10 @@
 """From a file of any supported format to an upright picture."""
 
+import hashlib
 import io
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,8 @@ from polcli.errors import PolcliError
 from polcli.images import exif, xmp
 from polcli.images.colour import cmyk_to_rgb
 from polcli.images.formats import Format, recognise
-from polcli.images.picture import Frame, Picture, Unreadable, cut_short, to_float
+from polcli.images.picture import Frame, Origin, Picture, Unreadable, cut_short, turn_upright
+from polcli.images.ranges import Range
 
 MAX_MEGAPIXELS = 500
 
@@ -67,6 +69,18 @@ class Source:
         with _reading(self.name), self._open() as file:
             return file.read()
 
+    def hash(self) -> str:
+        with _reading(self.name), self._open() as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+
+    def times(self) -> tuple[int, int] | None:
+        """When a file was last read and last changed, in nanoseconds."""
+        if isinstance(self.content, bytes):
+            return None
+        with _reading(self.name):
+            status = self.content.stat()
+        return status.st_atime_ns, status.st_mtime_ns
+
     def inspect(self, max_megapixels: float = MAX_MEGAPIXELS) -> Header:
         """What the file is, without decoding any pixels."""
         with _reading(self.name), self._open() as file:
@@ -83,30 +97,25 @@ class Source:
             )
         return Header(format, sizes)
 
-    def read(self, header: Header | None = None) -> Picture:
+    def read(self, header: Header | None = None, range: Range | None = None) -> Picture:
+        """`range` says which values are black and white, if they are not to be found from the data."""
         header = header or self.inspect()
         with _reading(self.name):
             picture: Picture = header.format.codec.read(self.data())
-        return replace(picture, frames=[_upright(frame) for frame in picture.frames])
-
-
-def turn_upright(samples: np.ndarray, orientation: int) -> np.ndarray:
-    """A view of (H, W, C) samples as a viewer shows them under this EXIF orientation."""
-    samples = samples.swapaxes(0, 1) if orientation > 4 else samples
-    return samples[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+        return replace(picture, frames=[_upright(frame) for frame in picture.frames]).with_levels(range)
 
 
 def _upright(frame: Frame) -> Frame:
     tags = frame.tags
-    orientation = exif.orientation(tags.exif)
+    orientation, dpi = exif.orientation(tags.exif), tags.dpi or exif.dpi(tags.exif)
     frame = frame.map(lambda samples: turn_upright(samples, orientation))
     tags = replace(
         tags,
         exif=exif.refreshed(tags.exif, *frame.size),
-        xmp=xmp.refreshed(tags.xmp, turned=orientation > 1),
-        dpi=tags.dpi[::-1] if tags.dpi and orientation > 4 else tags.dpi,
+        xmp=xmp.upright(tags.xmp) if orientation > 1 else tags.xmp,
+        dpi=dpi[::-1] if dpi and orientation > 4 else dpi,
     )
-    return replace(frame, tags=tags)
+    return replace(frame, tags=tags, origin=Origin(orientation))
 
 
 def upright_size(path: Path) -> tuple[int, int]:
@@ -114,9 +123,19 @@ def upright_size(path: Path) -> tuple[int, int]:
 
 
 def read_rgb(path: Path) -> np.ndarray:
-    """The first frame as (H, W, 3) uint8, uint16 or float32 from 0 to 1, for training and measuring."""
-    frame = Source.of(path).read().frames[0]
-    pixels = cmyk_to_rgb(frame).pixels if frame.is_cmyk else frame.pixels
-    if pixels.dtype.kind == "f":
-        pixels = np.nan_to_num(to_float(pixels)).clip(0, 1)
-    return np.ascontiguousarray(np.broadcast_to(pixels, (*frame.size, 3)))
+    """The first frame as it is shown: (H, W, 3), with white at the top of uint8 or uint16, or at 1 in float32."""
+    return read_alike([path])[0]
+
+
+def read_alike(paths: Sequence[Path], to_restore: bool = False) -> list[np.ndarray]:
+    """As `read_rgb`, for versions of one picture. Those of the first one's type get its black and white."""
+    frames = [Source.of(path).read().frames[0] for path in paths]
+    pictures = []
+    for frame in frames:
+        levels = (frames[0] if frame.pixels.dtype == frames[0].pixels.dtype else frame).levels
+        range = levels.restored if to_restore else levels.shown
+        pixels = cmyk_to_rgb(frame).pixels if frame.is_cmyk else frame.pixels
+        if pixels.dtype not in (np.uint8, np.uint16) or range != Range.of_type(pixels.dtype):
+            pixels = range.to_shown(pixels)
+        pictures.append(np.ascontiguousarray(np.broadcast_to(pixels, (*frame.size, 3))))
+    return pictures

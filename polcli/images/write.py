@@ -2,17 +2,20 @@
 
 import io
 from dataclasses import replace
-from typing import BinaryIO
 
 import numpy as np
 
 from polcli.errors import PolcliError
-from polcli.images import colour, exif, heic
+from polcli.images import colour, exif, xmp
+from polcli.images.codecs import heic, jpeg_attachments, tiff_stacks
 from polcli.images.formats import Format
-from polcli.images.picture import Frame, Picture, Tags, from_float, to_depth, to_float
+from polcli.images.picture import Attachment, Frame, Picture, Tags
+from polcli.images.ranges import Range
+from polcli.images.samples import from_float, to_depth, to_float
 
 DEFAULT_QUALITY = 95
-_X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT, _INCH = 282, 283, 296, 2
+STRIPPED = "its {} was left out, because it can have tags of its own"
+_LINEAR_MEDIAN = 0.18  # colour floats whose middle value is darker than this are taken for linear light
 
 
 def check_fits(name: str, sizes: list[tuple[int, int]], format: Format) -> None:
@@ -31,52 +34,115 @@ def check_fits(name: str, sizes: list[tuple[int, int]], format: Format) -> None:
         raise PolcliError(f"{name} has pages of several sizes, which {format.name} cannot hold; use --format tiff.")
 
 
-def write_picture(
-    name: str,
-    picture: Picture,
-    format: Format,
-    file: BinaryIO,
-    quality: int | None = None,
-    strip: bool = False,
-) -> list[str]:
-    """Write to a seekable file. Returns notes on what could not be kept."""
-    notes = list(picture.notes)
-    frames = []
-    for frame in picture.frames:
-        frame = replace(frame, tags=frame.tags.stripped()) if strip else frame
-        frame = _fit_pixels(_fit_colour(name, frame, picture.format, format), picture.bits, format, notes)
-        frames.append(replace(frame, tags=_fit_tags(frame.tags, picture.format, format, notes)))
-    if picture.animated and "animation" not in format.holds and len(frames) > 1:
-        notes.append(f"its frames became pages, because {format.name} cannot hold their timing")
-    if "pages" not in format.holds:
-        frames = _alike(frames)
-    if quality is None and not (picture.lossless and "lossless" in format.holds):
-        quality = DEFAULT_QUALITY
-    format.codec.write(replace(picture, frames=frames, notes=notes), file, quality)
-    return list(dict.fromkeys(notes))
-
-
 def encode(name: str, picture: Picture, format: Format, quality: int | None, strip: bool) -> tuple[bytes, list[str]]:
-    buffer = io.BytesIO()
+    """The file, and notes on what could not be kept."""
+    file = io.BytesIO()
     try:
-        notes = write_picture(name, picture, format, buffer, quality, strip)
+        fitted = _fitted(name, picture, format, strip)
+        format.codec.write(fitted, file, quality or _default_quality(fitted, format))
     except PolcliError:
         raise
     except Exception as error:  # each library has its own exceptions for what it cannot code
         raise PolcliError(
             f"{name} could not be coded as {format.name} ({error}); try --strip or another --format."
         ) from error
-    return buffer.getvalue(), notes
+    return file.getvalue(), list(dict.fromkeys(fitted.notes))
 
 
-def _fit_colour(name: str, frame: Frame, source: str, format: Format) -> Frame:
+def _default_quality(picture: Picture, format: Format) -> int | None:
+    """None is lossless."""
+    if picture.lossless and "lossless" in format.holds:
+        return None
+    if picture.format == format.name == "HEIC":
+        return heic.matching_quality(picture)
+    return DEFAULT_QUALITY
+
+
+def _fitted(name: str, picture: Picture, format: Format, strip: bool) -> Picture:
+    notes, stack = list(picture.notes), picture.stack
+    attachments = _fit_attachments(picture, format, strip, notes)
+    gain_map_bytes = sum(len(each.data) for each in attachments if each.kind == "gain map")
+    has_clip = any(each.kind == "motion clip" for each in attachments)
+    frames = []
+    for frame in picture.frames:
+        if strip:
+            tags = replace(frame.tags.stripped(), xmp=xmp.only_gain_map(frame.tags.xmp, gain_map_bytes))
+        else:
+            tags = replace(frame.tags, xmp=xmp.describing(frame.tags.xmp, gain_map_bytes, has_clip))
+        frame = _fit_depth(replace(frame, tags=tags), format, notes)
+        frame = _fit_channels(_fit_colour(name, frame, picture.format, format, notes), format, notes)
+        frames.append(replace(frame, tags=_fit_tags(frame.tags, picture.format, format, notes)))
+    if picture.animated and "animation" not in format.holds and len(frames) > 1:
+        notes.append(f"its frames became pages, because {format.name} cannot hold their timing")
+    if stack and stack.kind != "tifffile" and format.name != "TIFF":
+        notes.append(f"{format.name} cannot hold its axes, calibration or colour tables")
+    if stack and strip:
+        stack = tiff_stacks.stripped(stack)
+    if "pages" not in format.holds:
+        frames = _alike(frames)
+    return replace(picture, frames=frames, stack=stack, attachments=attachments, notes=notes)
+
+
+def _fit_attachments(picture: Picture, format: Format, strip: bool, notes: list[str]) -> tuple[Attachment, ...]:
+    kept, frame = [], picture.frames[0]
+    for each in picture.attachments:
+        if format.name != picture.format:
+            notes.append(f"its {each.kind} was left out, because polcli keeps it only in {picture.format}")
+        elif strip and each.kind != "gain map":
+            notes.append(STRIPPED.format(each.kind))
+        elif each.kind != "motion clip":
+            kept.append(jpeg_attachments.following(each, frame, strip))
+        elif frame.origin.uncropped:
+            notes.append("its motion clip was left out, because it would show what was cropped away")
+        else:
+            kept.append(each)
+    return tuple(kept)
+
+
+def _fit_depth(frame: Frame, format: Format, notes: list[str]) -> Frame:
+    dtype = frame.pixels.dtype
+    had = frame.bits or 8 * dtype.itemsize
+    most = 8 if "deep" not in format.holds else 12 if format.name in ("AVIF", "HEIC") else 16
+    if frame.bits == 1 and "bilevel" not in format.holds:
+        return replace(frame, bits=0)
+    if "numbers" in format.holds or (dtype.kind == "u" and had <= most):
+        return frame
+    if dtype in (np.float16, np.float32) and "float" in format.holds:
+        return frame
+
+    shown, wanted = frame.levels.shown, np.uint8 if most == 8 else np.uint16
+    values = shown.to_shown(frame.pixels)
+    if shown == Range.of_type(dtype):
+        what = "float values" if dtype.kind == "f" else f"{had} bits"
+    else:
+        what = f"values from {shown.low:.4g} to {shown.high:.4g}"
+        if _is_linear_light(frame, values):
+            values, what = values ** (1 / 2.2), f"{what}, taken for linear light,"
+    notes.append(f"its {what} were scaled to {format.name}'s {most} bits")
+    frame = frame.map(lambda samples: to_depth(samples, wanted))
+    return replace(frame, pixels=from_float(values, np.dtype(wanted)), bits=0, measured=None)
+
+
+def _is_linear_light(frame: Frame, values: np.ndarray) -> bool:
+    undeclared = frame.pixels.dtype.kind == "f" and values.shape[2] == 3 and not (frame.tags.icc or frame.tags.cicp)
+    was_found = frame.levels.shown != frame.levels.restored  # and not given by the user
+    return undeclared and was_found and bool(np.median(values[::7, ::7]) < _LINEAR_MEDIAN)
+
+
+def _fit_colour(name: str, frame: Frame, source: str, format: Format, notes: list[str]) -> Frame:
     tags = frame.tags
     if format.name != source:
         if tags.cicp and tags.cicp[1] in colour.HDR_TRANSFERS and "cicp" not in format.holds and not tags.icc:
             raise PolcliError(f"{name} is HDR, which {format.name} cannot show; use --format png, avif or heic.")
+        if colour.NARROW_RANGE in tags.display:
+            frame = colour.to_full_range(frame)
         cicp = tags.cicp if "cicp" in format.holds else None
         icc = tags.icc or (b"" if cicp else colour.implied_profile(tags))
-        frame = replace(frame, tags=replace(tags, icc=icc, cicp=cicp, display=()))
+        frame = replace(frame, tags=replace(tags, icc=icc, cicp=cicp, display={}))
+    if "colour" in frame.tags.display:  # JPEG XL's own description, which is written back as it came
+        return frame
+    if format.name == "JPEG XL" and frame.tags.icc:
+        notes.append("its colours were converted to sRGB, because polcli cannot write a profile into JPEG XL")
     if frame.is_cmyk:
         # Alpha is flattened in RGB, so only a format with alpha keeps such a picture's inks.
         keeps = "cmyk" in format.holds and (frame.alpha is None or "alpha" in format.holds)
@@ -86,7 +152,7 @@ def _fit_colour(name: str, frame: Frame, source: str, format: Format) -> Frame:
     return frame if "icc" in format.holds and suits else colour.to_srgb(frame)
 
 
-def _fit_pixels(frame: Frame, bits: int, format: Format, notes: list[str]) -> Frame:
+def _fit_channels(frame: Frame, format: Format, notes: list[str]) -> Frame:
     dtype = frame.pixels.dtype
     if frame.alpha is not None and "alpha" not in format.holds:
         if to_float(frame.alpha.min()) < 1:
@@ -96,12 +162,6 @@ def _fit_pixels(frame: Frame, bits: int, format: Format, notes: list[str]) -> Fr
         frame = replace(frame, alpha=None)
     if frame.spare is not None and format.name != "TIFF":
         notes.append(f"its extra channels were left out, because {format.name} cannot hold them")
-    if dtype != np.uint8 and "float" not in format.holds:
-        had = "float values" if dtype.kind == "f" else f"{bits or 16} bits"
-        most = 8 if "deep" not in format.holds else 16 if format.name == "PNG" else 12
-        if dtype.kind == "f" or (bits or 16) > most:
-            notes.append(f"its {had} were scaled to {format.name}'s {most} bits")
-        frame = frame.map(lambda samples: to_depth(samples, np.uint8 if most == 8 else np.uint16))
     return frame
 
 
@@ -114,22 +174,22 @@ def _fit_tags(tags: Tags, source: str, format: Format, notes: list[str]) -> Tags
         tags = replace(tags, private=tuple(each for each in tags.private if each[0] in shared))
     if lost:
         notes.append(f"{format.name} cannot hold its {' or '.join(lost)}")
-    if tags.dpi and "dpi" not in format.holds and not tags.exif:
-        resolution = {_X_RESOLUTION: tags.dpi[0], _Y_RESOLUTION: tags.dpi[1], _RESOLUTION_UNIT: _INCH}
-        tags = replace(tags, exif=exif.make({**resolution}))
+    marks = exif.colour_marks(tags.exif)
+    if tags.dpi and "dpi" not in format.holds and tags.exif == exif.make(marks):
+        tags = replace(tags, exif=exif.make(marks | exif.dpi_marks(tags.dpi)))
     return tags
 
 
 def _alike(frames: list[Frame]) -> list[Frame]:
     """Pages may differ in kind, but the frames of an animation share the richest among them."""
-    kinds = {(frame.pixels.shape[2], frame.pixels.dtype.itemsize, frame.alpha is not None) for frame in frames}
+    kinds = {(frame.pixels.shape[2], frame.pixels.itemsize, frame.alpha is not None, frame.bits) for frame in frames}
     if len(kinds) == 1:
         return frames
-    channels, itemsize, has_alpha = map(max, zip(*kinds, strict=True))
+    channels, itemsize, has_alpha, _ = map(max, zip(*kinds, strict=True))
     alike = []
     for frame in frames:
         opaque = np.full((*frame.size, 1), 255, np.uint8) if has_alpha else None
         pixels = np.broadcast_to(frame.pixels, (*frame.size, channels))
-        frame = replace(frame, pixels=pixels, alpha=opaque if frame.alpha is None else frame.alpha)
+        frame = replace(frame, pixels=pixels, alpha=opaque if frame.alpha is None else frame.alpha, bits=0)
         alike.append(frame.map(lambda samples: to_depth(samples, np.uint8 if itemsize == 1 else np.uint16)))
     return alike

@@ -1,1 +1,1 @@
-"""Applying tasks to pictures and to batches of files."""
+"""From pixels to pixels. A picture flows one way: choose n, then render."""

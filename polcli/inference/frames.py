@@ -1,59 +1,76 @@
-"""Applying steps to a whole picture: to each frame, and to inks as well as to light."""
+"""Applying steps to one frame: to what is visible of it, to inks as well as to light, and to counts as to photos."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from statistics import mode
 
 import numpy as np
 
-from polcli.images import exif
 from polcli.images.colour import ink_to_light
-from polcli.images.picture import Frame, Picture, from_float, full_scale, to_float
-from polcli.inference.pipeline import process, region_of, settle
-from polcli.inference.steps import ChainStep, Options
+from polcli.images.picture import Frame
+from polcli.images.ranges import Range, with_mean_of
+from polcli.images.samples import from_float, full_scale, to_float
+from polcli.inference.canvas import Canvas
+from polcli.inference.chain import Step, restores
+from polcli.inference.hidden import filled
+from polcli.inference.options import Options
+from polcli.inference.pixels import Plan, changes, decide, finish
+from polcli.inference.tiling import Box
 
 
-def _pooled(votes: Iterable[Sequence[ChainStep]]) -> list[ChainStep]:
-    """For each step, the largest n and the commonest source among several frames."""
-    return [
-        replace(each[0], n=max(step.n or 0 for step in each), source=mode(step.source for step in each))
-        for each in zip(*votes, strict=True)
-    ]
+def canvas_of(frame: Frame, steps: Sequence[Step]) -> Canvas:
+    """What the steps get to see."""
+    pixels, visible = frame.pixels, frame.visible()
+    if frame.is_cmyk:
+        pixels = from_float(ink_to_light(to_float(pixels)), pixels.dtype)
+    range = frame.levels.restored if restores(steps) else frame.levels.shown
+    return Canvas(pixels if visible is None else filled(pixels, visible, range), range)
 
 
-def _light(frame: Frame) -> np.ndarray:
-    return from_float(ink_to_light(to_float(frame.pixels)), frame.pixels.dtype) if frame.is_cmyk else frame.pixels
+def plan_frame(frame: Frame, steps: Sequence[Step], options: Options) -> tuple[Canvas, Plan]:
+    if frame.bits == 1:  # its dots are the picture, however much they look like noise
+        steps = [replace(step, n=0) if step.n is None and restores([step]) else step for step in steps]
+    canvas = canvas_of(frame, steps)
+    return canvas, decide(canvas, steps, options)
 
 
-def _process_inks(frame: Frame, steps: Sequence[ChainStep], options: Options) -> tuple[np.ndarray, list[ChainStep]]:
-    ink, light = frame.pixels, _light(frame)
-    if all(step.task.discriminator.kind == "gain" for step in steps):
-        # Restoration takes the colour plates and the black plate apart, which keeps the separation.
-        settled = settle(light, steps, options)
-        white = full_scale(ink.dtype)
-        plates = [process(white - each, settled, options)[0] for each in (ink[..., :3], ink[..., 3:])]
-        return white - np.dstack(plates), settled
-    # Translation needs to see the picture. Black is then kept as far as the new colour allows.
-    result, settled = process(light, steps, options)
-    region = region_of(frame.size, options).slices()
-    wanted = to_float(result)
-    black = np.minimum(to_float(ink[region][..., 3:]), 1 - wanted.max(2, keepdims=True))
-    inks = from_float(np.dstack([1 - wanted / np.maximum(1 - black, 1e-6), black]), ink.dtype)
-    return np.where((result == light[region]).all(2, keepdims=True), ink[region], inks), settled
+def process_frame(frame: Frame, steps: Sequence[Step], options: Options) -> tuple[Frame, list[Step]]:
+    """The result, cut to `options.crop`; and the steps, settled."""
+    region = options.region_of(frame.size)
+    canvas, plan = plan_frame(frame, steps, options)
+    result = frame.cropped(*region.slices())
+    if not changes(plan.steps, options):
+        return result, plan.steps
+
+    dtype = frame.pixels.dtype
+    if frame.is_cmyk and restores(steps):
+        pixels = _restored_inks(frame.pixels, plan.steps, region, options)
+    elif frame.is_cmyk:
+        pixels = _as_inks(result.pixels, canvas.pixels[region.slices()], finish(canvas, plan, region, options, dtype))
+    elif restores(steps) and canvas.range != Range.of_type(dtype):
+        # Measurements must keep their mean. That takes the whole frame, so that a crop is a true preview.
+        values = finish(canvas, plan, canvas.whole, options, np.promote_types(dtype, np.float32))
+        pixels = with_mean_of(values, frame.pixels, frame.visible())[region.slices()]
+    else:
+        pixels = finish(canvas, plan, region, options, dtype)
+    if frame.bits == 1:
+        pixels = np.where(pixels > 127, np.uint8(255), np.uint8(0))
+    if (visible := result.visible()) is not None:
+        pixels[~visible] = result.pixels[~visible]
+    return replace(result, pixels=pixels), plan.steps
 
 
-def process_frame(frame: Frame, steps: Sequence[ChainStep], options: Options) -> tuple[Frame, list[ChainStep]]:
-    pixels, settled = _process_inks(frame, steps, options) if frame.is_cmyk else process(frame.pixels, steps, options)
-    region = region_of(frame.size, options)
-    tags = replace(frame.tags, exif=exif.refreshed(frame.tags.exif, *region.size))
-    return replace(frame.map(lambda samples: samples[region.slices()]), pixels=pixels, tags=tags), settled
+def _restored_inks(inks: np.ndarray, steps: Sequence[Step], region: Box, options: Options) -> np.ndarray:
+    """The colour plates and the black plate are taken apart, which keeps the separation."""
+    white, plates = full_scale(inks.dtype), []
+    for ink in (inks[..., :3], inks[..., 3:]):
+        canvas = Canvas(white - ink, Range.of_type(inks.dtype))
+        plates.append(white - finish(canvas, decide(canvas, steps, options), region, options, inks.dtype))
+    return np.dstack(plates)
 
 
-def process_picture(picture: Picture, steps: Sequence[ChainStep], options: Options) -> tuple[Picture, list[ChainStep]]:
-    """The result, and the steps, settled. Pages each get their own n, and the largest is reported."""
-    if picture.animated and not all(step.is_settled for step in steps):
-        # One n for all frames, or the animation would flicker. The first alone may be blank.
-        last = len(picture.frames) - 1
-        steps = _pooled(settle(_light(picture.frames[i]), steps, options) for i in {0, last // 2, last})
-    frames, settled = zip(*(process_frame(frame, steps, options) for frame in picture.frames), strict=True)
-    return replace(picture, frames=list(frames)), _pooled(settled)
+def _as_inks(inks: np.ndarray, light: np.ndarray, translated: np.ndarray) -> np.ndarray:
+    """Black is kept as far as the new colour allows, and so are all inks where the colour stayed."""
+    wanted = to_float(translated)
+    black = np.minimum(to_float(inks[..., 3:]), 1 - wanted.max(2, keepdims=True))
+    new = from_float(np.dstack([1 - wanted / np.maximum(1 - black, 1e-6), black]), inks.dtype)
+    return np.where((translated == light).all(2, keepdims=True), inks, new)

@@ -1,10 +1,20 @@
-"""Rectangles, and ways to cover or sample a picture with them."""
+"""Cutting work into rectangles, on two scales.
+
+Tiles bound the memory that a large picture's embedding takes. Within one iteration on a tile, patches bound the
+buffers of an engine that is faster on small inputs, and need only that one iteration's margin.
+"""
 
 import itertools
-from typing import NamedTuple
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-_SAMPLE_SIDE = 128
-_FEWEST_SAMPLES, _MOST_SAMPLES = 6, 20
+import numpy as np
+
+TILE_SIDE = 1536
+_SMALLEST_TILE = 64
+_PATCH_MARGINS = 5  # a patch's side is at least so many margins
 
 
 class Box(NamedTuple):
@@ -30,6 +40,15 @@ class Box(NamedTuple):
     def moved(self, down: int, across: int) -> "Box":
         return Box(self.top + down, self.left + across, self.bottom + down, self.right + across)
 
+    def scaled(self, factor: float) -> "Box":
+        """Never empty."""
+        top, left = int(self.top * factor), int(self.left * factor)
+        return Box(top, left, top + max(1, round(self.size[0] * factor)), left + max(1, round(self.size[1] * factor)))
+
+    def middle(self, side: int) -> "Box":
+        top, left = (start + max(0, length - side) // 2 for start, length in zip(self[:2], self.size, strict=True))
+        return Box(top, left, top + side, left + side).within(self)
+
     def within(self, other: "Box") -> "Box":
         return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
@@ -40,6 +59,11 @@ class Box(NamedTuple):
             slice((self.top - top) // scale, (self.bottom - top) // scale),
             slice((self.left - left) // scale, (self.right - left) // scale),
         )
+
+
+class Piece(NamedTuple):
+    box: Box
+    planes: np.ndarray  # float32 (3, h, w)
 
 
 def tiles(region: Box, side: int, multiple: int = 1) -> list[Box]:
@@ -54,17 +78,58 @@ def tiles(region: Box, side: int, multiple: int = 1) -> list[Box]:
     return [Box(top, left, bottom, right) for (top, bottom), (left, right) in itertools.product(rows, columns)]
 
 
-def samples(whole: Box, multiple: int) -> list[Box]:
-    """Tiles of one size, spread evenly over a picture. They lie on JPEG's grid as the picture does."""
-    height, width = (min(side, _SAMPLE_SIDE * max(1, multiple // 8)) for side in whole.size)
-    count = min(_MOST_SAMPLES, max(_FEWEST_SAMPLES, whole.area // (12 * height * width)))
-    grid = max(16, multiple)
-    boxes = []
-    for index in range(count):  # a golden-ratio lattice, which no stripe or column of the picture lines up with
-        shares = (index + 0.5) / count, (0.5 + index * 0.618034) % 1
-        top, left = (
-            int(share * (side - length)) // grid * grid
-            for share, side, length in zip(shares, whole.size, (height, width), strict=True)
-        )
-        boxes.append(Box(top, left, top + height, left + width))
-    return boxes
+def in_tiles(
+    compute: Callable[[Sequence[Box]], np.ndarray],
+    layout: Callable[[Box], Any],
+    region: Box,
+    side: int,
+    batch_size: int,
+) -> Iterator[Piece]:
+    """All of `region`. Out of memory, it goes on with smaller tiles.
+
+    Tiles of equal `layout` can share a batch. Those of the greatest go first, so that their buffers serve the rest.
+    """
+    alike = defaultdict(list)
+    for box in tiles(region, side):
+        alike[layout(box)].append(box)
+    waiting = [
+        alike[key][at : at + batch_size] for key in sorted(alike) for at in range(0, len(alike[key]), batch_size)
+    ]
+    too_large = math.inf
+    while waiting:
+        batch = waiting.pop()
+        area = len(batch) * batch[0].area
+        if area < too_large:
+            try:
+                yield from map(Piece, batch, compute(batch))
+                continue
+            except MemoryError:
+                if area <= _SMALLEST_TILE**2:
+                    raise
+                too_large = max(area * 0.75, _SMALLEST_TILE**2 + 1)
+        smaller = batch if len(batch) > 1 else tiles(batch[0], -(-max(batch[0].size) // 2))
+        waiting += [[box] for box in smaller]
+
+
+def in_patches(
+    network: Callable[[Sequence[Any]], Iterator[Any]],
+    batch: Any,
+    cells: tuple[int, int],
+    side: int,
+    reach: int,
+    multiple: int,
+) -> Any:
+    """An engine's `network` on (B, C, H, W). `cells` are the pixels to a cell of its input and of its output."""
+    cell_in, cell_out = cells
+    whole = Box(0, 0, batch.shape[2] * cell_in, batch.shape[3] * cell_in)
+    patches = tiles(whole, max(side, _PATCH_MARGINS * reach), multiple)
+    if not side or len(batch) == len(patches) == 1:
+        return next(network([batch]))
+    jobs = [(index, inner, inner.grown(reach).within(whole)) for index in range(len(batch)) for inner in patches]
+    outputs = network([batch[index, None, :, *outer.slices(whole, cell_in)] for index, _, outer in jobs])
+    result = None
+    for (index, inner, outer), output in zip(jobs, outputs, strict=True):
+        if result is None:
+            result = np.empty((len(batch), output.shape[1], *(each // cell_out for each in whole.size)), np.float32)
+        result[index, :, *inner.slices(whole, cell_out)] = output[0, :, *inner.slices(outer, cell_out)]
+    return result

@@ -2,10 +2,17 @@
 
 from typing import Any
 
+import timm
 import torch
 from torch import Tensor, nn
 
-from polcli.errors import PolcliError, import_extra
+from polcli.errors import PolcliError
+
+
+def _not_downloaded(name: str, error: Exception) -> PolcliError:
+    return PolcliError(
+        f"The network {name} could not be downloaded from Hugging Face ({type(error).__name__}); check your connection."
+    )
 
 
 class Backbone(nn.Module):
@@ -16,14 +23,19 @@ class Backbone(nn.Module):
 
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__()
-        timm = import_extra("timm", "backbones", f"The network {name}")
+        if not timm.is_model(name) and ":" not in name:  # a colon names a hub or a folder
+            raise PolcliError(f"timm has no network {name}; check its name.")
         try:
-            self.network = timm.create_model(name, pretrained=True, **options).eval().requires_grad_(False)
-        except Exception as error:  # timm passes on whatever its hub client and that client's HTTP library raise
+            self.network: Any = timm.create_model(name, pretrained=True, **options).eval().requires_grad_(False)
+        except (TypeError, AssertionError, IndexError, RuntimeError, ValueError) as error:
+            if isinstance(error, OSError):  # the hub's errors are both
+                raise _not_downloaded(name, error) from error
             raise PolcliError(
-                f"The network {name} could not be downloaded from Hugging Face ({type(error).__name__}); "
-                "check its name and your connection."
+                f"The network {name} cannot serve here ({error}); choose a convolutional one as backbone, "
+                "and a vision transformer as subject."
             ) from error
+        except Exception as error:  # timm passes on whatever its hub client and that client's HTTP library raise
+            raise _not_downloaded(name, error) from error
         for statistic in ("mean", "std"):
             self.register_buffer(statistic, torch.tensor(self.network.pretrained_cfg[statistic]).view(3, 1, 1))
 

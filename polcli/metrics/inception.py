@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from polcli.errors import import_extra
-from polcli.images.picture import to_float
+from polcli.images.samples import to_float
 from polcli.metrics.backbones import Backbone
 
 NETWORK = "inception_v3.tv_in1k"

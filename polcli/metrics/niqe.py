@@ -15,7 +15,7 @@ import numpy as np
 
 from polcli.atomic import writing
 from polcli.errors import PolcliError
-from polcli.images.picture import to_float
+from polcli.images.samples import to_float
 
 SHIPPED = Path(str(files("polcli.metrics") / "niqe_pristine.npz"))
 PATCH = 96

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polcli.images.picture import to_float
+from polcli.images.samples import to_float
 
 IDENTICAL = 100.0
 

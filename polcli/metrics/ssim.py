@@ -3,7 +3,7 @@
 import numpy as np
 
 from polcli.errors import import_extra
-from polcli.images.picture import to_float
+from polcli.images.samples import to_float
 
 WINDOW = 11
 

@@ -7,20 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.utils.checkpoint import checkpoint
 
-from polcli.model.architecture import (
-    CHANGE_SCALE,
-    NORM_EPSILON,
-    AutoencoderSpec,
-    BlockSpec,
-    Conv,
-    DiscriminatorSpec,
-    Network,
-    convolutions,
-)
-from polcli.model.powers import powers
-from polcli.model.space import Space
+from polcli.model.autoencoder import AutoencoderSpec, Space
+from polcli.model.block import BlockSpec
+from polcli.model.discriminators import Estimates, GainSpec, PatchSpec
+from polcli.model.ops import NORM_EPSILON, Conv, Network, convolutions
 from polcli.model.task import Task
 from polcli.model.weights import Weights
 
@@ -101,9 +92,6 @@ class Autoencoder(Layers):
         """The inverse of `encode`. Nothing is clipped."""
         return self.spec.decode(self, z)
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.decode(self.encode(pixels))
-
 
 class Labels(NamedTuple):
     """For each picture of a batch, the index of a domain."""
@@ -137,7 +125,8 @@ class Block(Layers):
 
     @staticmethod
     def of(task: Task, device: str = "cpu") -> "Block":
-        return Block(task.block).frozen(task.block_weights, device)
+        with torch.random.fork_rng([]):
+            return Block(task.block).frozen(task.block_weights, device)
 
     def _maps(self, layer: str, domains: Tensor) -> Tensor:
         """A linear layer of a one-hot label is one of its columns."""
@@ -154,49 +143,22 @@ class Block(Layers):
 
 
 class GainDiscriminator(Layers):
-    """Estimates the PSNR that further iterations would still gain, before and after the latest one."""
-
-    def __init__(self, spec: DiscriminatorSpec) -> None:
+    def __init__(self, spec: GainSpec) -> None:
         super().__init__(spec.votes)
         self.spec = spec
         # Until it has learned better it says "go on", so an interrupted run still gives a working task.
         nn.init.constant_(self.get_parameter("head.bias"), 2.0)
 
-    def forward(self, before: Tensor, after: Tensor) -> Tensor:
-        """Embeddings (B, C, H, W) to the two estimates of each branch, (B, branches, 2)."""
-        votes = self.spec.votes(self, torch.cat([after, torch.asinh((after - before) * CHANGE_SCALE)], 1))
-        # Each place votes with a weight, which lets one sharp corner speak for a picture that is all sky.
-        weights, values = votes.reshape(len(votes), self.spec.branches, 2, 2, -1).unbind(2)
-        return (weights.softmax(-1) * values).sum(-1)
+    def forward(self, before: Tensor, after: Tensor) -> Estimates:
+        """From the embeddings (B, C, H, W) on either side of an iteration."""
+        return self.spec.pooled(self.spec.votes(self, self.spec.seen(before, after, torch)), torch)
 
 
 class PatchDiscriminator(Layers):
-    def __init__(self, spec: DiscriminatorSpec) -> None:
+    def __init__(self, spec: PatchSpec) -> None:
         super().__init__(spec.votes)
         self.spec = spec
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """(B, 3, H, W) from 0 to 1 to logits (B, branches × (1 + classes), h, w)."""
-        return self.spec.votes(self, pixels * 4 - 2)
-
-
-class Generator(nn.Module):
-    """fⁿ as one module, which training can distribute."""
-
-    def __init__(self, block: Block) -> None:
-        super().__init__()
-        self.block = block
-
-    def forward(
-        self, z: Tensor, n: int, stride: float = 1, recompute: bool = False, labels: Labels | None = None
-    ) -> list[Tensor]:
-        """The embeddings after 0 to n iterations, each `stride` times as long as the task's own.
-
-        With `recompute`, activations are made again in the backward pass instead of being kept.
-        """
-
-        def f(z: Tensor) -> Tensor:
-            arguments = z, stride, labels and labels.target
-            return checkpoint(self.block, *arguments, use_reentrant=False) if recompute else self.block(*arguments)
-
-        return list(powers(f, self.block.enter(z, labels.source) if labels else z, n))
+        """(B, 3, H, W) from 0 to 1 to logits (B, branches, 1 + classes, h, w)."""
+        return self.spec.votes(self, self.spec.seen(pixels)).float().unflatten(1, (self.spec.branches, -1))

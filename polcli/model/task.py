@@ -1,40 +1,33 @@
-"""A task, and the file that holds it. docs/formats.md describes the format."""
+"""A task, and the file that holds it."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from polcli.errors import PolcliError
-from polcli.model import catalogue
-from polcli.model.architecture import BlockSpec, DiscriminatorSpec
-from polcli.model.space import Space, shipped_space
-from polcli.model.weights import Weights, digest, fits, save_weights, shapes
-
-_PARTS = ("block", "discriminator", "critic")
-_PLAIN_FIELDS = ("name", "n_min", "n_max", "size", "aliases", "description", "after", "recipe")
+from polcli.model.autoencoder import Space, shipped_space
+from polcli.model.catalogue import find_task
+from polcli.model.grain import grain
+from polcli.model.header import FORMAT, Declaration, Header, not_a_task, read_header
+from polcli.model.weights import Weights, digest, fits, serialised, shapes
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
+def _declared(declaration: Declaration) -> dict[str, Any]:
+    return {each.name: getattr(declaration, each.name) for each in fields(Declaration)}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Task(Declaration):
     """All that applying or fine-tuning a task needs."""
 
-    name: str
-    block: BlockSpec
     block_weights: Weights
-    discriminator: DiscriminatorSpec
     discriminator_weights: Weights
-    n_min: int
-    n_max: int
-    size: int = 0  # the shorter side at which the block works; 0 is the picture's own
-    aliases: tuple[str, ...] = ()
-    description: str = ""
-    after: str | None = None  # the digest of the block whose embeddings this one was trained on
-    recipe: dict[str, Any] = field(default_factory=dict)
     critic_weights: Weights = field(default_factory=dict)
     space: Space = field(default_factory=shipped_space)
 
@@ -42,9 +35,15 @@ class Task:
     def digest(self) -> str:
         return digest(self.block_weights)
 
-    def source_map(self, domain: str) -> np.ndarray:
-        """What is added to the embedding's last channels before the first iteration."""
-        return self.block_weights["source.weight"][:, self.block.domains.index(domain)]
+    def memory(self, source: str | None, top: int, left: int, height: int, width: int) -> np.ndarray | None:
+        """What these cells of the embedding's last channels start with: the source's label map, and any grain."""
+        maps = None
+        if source is not None:
+            maps = self.block_weights["source.weight"][:, self.block.domains.index(source), None, None]
+        if not self.block.grain:
+            return maps
+        noise = grain(top, left, height, width)
+        return noise if maps is None else maps + np.pad(noise, [(len(maps) - len(noise), 0), (0, 0), (0, 0)])
 
     def towards(self, domain: str | None) -> "Task":
         """A plain block that turns pictures into `domain`: a label map is constant, so it is a change of biases."""
@@ -55,55 +54,51 @@ class Task:
         weights |= {f"{name}.bias": weights[f"{name}.bias"] + label[part] for name, part in self.block.steered.items()}
         return replace(self, block=replace(self.block, domains=()), block_weights=weights)
 
-    def save(self, path: Path) -> None:
-        header = {
-            "autoencoder": self.space.digest,
-            "block": asdict(self.block),
-            "discriminator": asdict(self.discriminator),
-            "parameters": sum(weight.size for weight in self.block_weights.values()),
-            **{key: getattr(self, key) for key in _PLAIN_FIELDS},
+    def serialised(self) -> bytes:
+        parameters = sum(weight.size for weight in self.block_weights.values())
+        header = Header(autoencoder=self.space.digest, parameters=parameters, **_declared(self))
+        parts = {
+            "block": self.block_weights,
+            "discriminator": self.discriminator_weights,
+            "critic": self.critic_weights,
+            "autoencoder": self.space.weights if self.block.autoencoder else {},
         }
-        parts = {part: getattr(self, f"{part}_weights") for part in _PARTS}
-        parts["autoencoder"] = self.space.weights if self.block.autoencoder else {}
-        save_weights(path, {f"{part}.{key}": each[key] for part, each in parts.items() for key in each}, header)
+        weights = {f"{part}.{key}": weight for part, each in parts.items() for key, weight in each.items()}
+        return serialised(weights, {"format": FORMAT, **msgspec.to_builtins(header)})
 
     @staticmethod
     def load(name: str | Path) -> "Task":
         """Load a shipped task by name, or a task file."""
-        path = catalogue.find_task(name)
-        header = catalogue.read_header(path)
+        path = find_task(name)
+        header = read_header(path)
         try:
-            parts: dict[str, Weights] = {part: {} for part in (*_PARTS, "autoencoder")}
-            for key, weight in load_file(path).items():
-                part, _, rest = key.partition(".")
-                parts[part][rest] = weight.astype(np.float32)
-            task = Task(
-                block=BlockSpec(**_tuples(header["block"])),
-                discriminator=DiscriminatorSpec(**_tuples(header["discriminator"])),
-                space=Space(parts["autoencoder"]) if parts["autoencoder"] else shipped_space(),
-                **_tuples({key: header[key] for key in _PLAIN_FIELDS} | {f"{p}_weights": parts[p] for p in _PARTS}),
-            )
-            if header["autoencoder"] != task.space.digest and not parts["autoencoder"]:
-                raise PolcliError(
-                    f"{path} was trained for another autoencoder than this polcli's; train it again here."
-                )
-            if task._is_sound():
-                return task
-        except (SafetensorError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise catalogue.not_a_task(path) from error
-        raise catalogue.not_a_task(path)
+            stored = {key: weight.astype(np.float32) for key, weight in load_file(path).items()}
+        except (SafetensorError, TypeError) as error:
+            raise not_a_task(path) from error
 
-    def _is_sound(self) -> bool:
+        def part(prefix: str) -> Weights:
+            return {key.removeprefix(prefix): weight for key, weight in stored.items() if key.startswith(prefix)}
+
+        learned = part("autoencoder.")
+        if not learned and header.autoencoder != shipped_space().digest:
+            raise PolcliError(f"{path} was trained for another autoencoder than this polcli's; train it again here.")
+        task = Task(
+            block_weights=part("block."),
+            discriminator_weights=part("discriminator."),
+            critic_weights=part("critic."),
+            space=Space(learned) if learned else shipped_space(),
+            **_declared(header),
+        )
+        if not task._weights_fit():
+            raise not_a_task(path, "its weights do not fit its description")
+        return task
+
+    def _weights_fit(self) -> bool:
         block = self.block
         labels = {f"{name}.weight": shape for name, shape in block.label_shapes.items()}
         return (
             self.space.spec == block.embedding
             and self.space.is_sound
-            and self.discriminator.classes == len(block.domains)
             and fits(self.block_weights, shapes(block.residual) | labels)
             and fits(self.discriminator_weights, shapes(self.discriminator.votes))
         )
-
-
-def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}

@@ -2,15 +2,20 @@
 
 import hashlib
 import json
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors.numpy import save
 
-from polcli.atomic import writing
-from polcli.model import catalogue
-from polcli.model.architecture import Network, convolutions
+from polcli.model.ops import Network, convolutions
+
+METADATA_KEY = "polcli"
+SUFFIX = ".safetensors"
+# The repository's weights/ is installed as a package of its own, so that it is found from inside a clone too.
+SHIPPED = Path(str(files("polcli_weights")))
+AUTOENCODER = SHIPPED / f"autoencoder{SUFFIX}"
 
 Weights = dict[str, np.ndarray]
 Shapes = dict[str, tuple[int, ...]]
@@ -36,11 +41,9 @@ def fits(weights: Weights, wanted: Shapes) -> bool:
     return wanted == {name: weight.shape for name, weight in weights.items() if np.isfinite(weight).all()}
 
 
-def save_weights(path: Path, weights: Weights, header: dict[str, Any]) -> None:
-    """Raises FloatingPointError, and writes nothing, if a weight is not finite in half precision."""
+def serialised(weights: Weights, header: dict[str, Any]) -> bytes:
+    """A whole file. Raises FloatingPointError if a weight is not finite in half precision."""
     if not all(np.abs(weight).max() <= np.finfo(np.float16).max for weight in weights.values()):
         raise FloatingPointError
     halved = {key: weight.astype(np.float16, order="C") for key, weight in weights.items()}
-    metadata = json.dumps({"format": catalogue.FORMAT, **header}, sort_keys=True)
-    with writing(path) as file:
-        file.write(save(halved, {catalogue.METADATA_KEY: metadata}))
+    return save(halved, {METADATA_KEY: json.dumps(header, sort_keys=True)})

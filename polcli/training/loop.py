@@ -6,37 +6,37 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from threading import Event
-from typing import Any
 
+from polcli.atomic import writing
+from polcli.devices import is_out_of_memory
 from polcli.errors import PolcliError
-from polcli.training.objective import Objective
-from polcli.training.records import RunFolder
+from polcli.team import Team
+from polcli.training.assemble import assemble
+from polcli.training.basis import Basis
+from polcli.training.inputs import Inputs
+from polcli.training.recipe import Recipe
+from polcli.training.records import History, RunFolder, State
+from polcli.training.resolve import shares
 from polcli.training.schedule import Position
 
 SAVE_SECONDS = 300
 STEPS_PER_LINE = 50
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 
-# Called after each step with the share of the budget spent, the step, and the latest figures.
+# Called after each step with the share of the whole run that is done, the step, and the latest figures.
 Watcher = Callable[[float, int, dict[str, float]], None]
-
-
-@dataclass
-class History:
-    step: int = 0
-    seconds: float = 0.0
-    best: float = math.inf  # the validation loss of the weights in the task file
-    stats: list[dict[str, float]] = field(default_factory=list)
 
 
 @contextmanager
 def _deferred_signals() -> Iterator[Event]:
-    """Note Ctrl-C and SIGTERM instead of acting on them, so that a step is never left half done."""
+    """Note a request to stop instead of acting on it, so that a step is never left half done."""
     stop = Event()
-    previous = {each: signal.signal(each, lambda *_: stop.set()) for each in (signal.SIGINT, signal.SIGTERM)}
+    heeded = [each for each in _SIGNALS if signal.getsignal(each) != signal.SIG_IGN]  # nohup has ignored SIGHUP
+    previous = {each: signal.signal(each, lambda *_: stop.set()) for each in heeded}
     try:
         yield stop
     finally:
@@ -44,40 +44,67 @@ def _deferred_signals() -> Iterator[Event]:
             signal.signal(each, handler)
 
 
-@dataclass
 class Run:
-    objective: Objective
-    output: Path
-    inputs: dict[str, Any]  # kept in the resume state, so that `--resume` needs no other option
-    history: History = field(default_factory=History)
+    def __init__(
+        self,
+        stages: list[Recipe],
+        inputs: Inputs,
+        basis: Basis,
+        fingerprint: str,
+        output: Path,
+        team: Team,
+        state: State | None,
+    ) -> None:
+        self.stages, self.inputs, self.basis, self.fingerprint = stages, inputs, basis, fingerprint
+        self.output, self.folder, self.team = output, RunFolder(output), team
+        self.history = state.history if state else History()
+        self.products = state.products if state else {}  # the files that this run has written, by their suffix
+        self.objective = assemble(self.recipe, inputs, team, basis)
+        if state:
+            self.objective.load_state_dict(state.objective)
 
-    def __post_init__(self) -> None:
-        self.folder = RunFolder(self.output)
+    @property
+    def recipe(self) -> Recipe:
+        return self.stages[self.history.stage]
 
     def train(self, watch: Watcher) -> bool:
         """Spend the budget. Returns False if a signal ended the run first; it is saved either way."""
         try:
             with _deferred_signals() as stop:
-                return self._train(watch, stop)
+                if self.team.leads and self.history.step:
+                    self._restore_products()
+                while self._train_stage(watch, stop):
+                    if self.history.stage == len(self.stages) - 1:
+                        return True
+                    self._begin_next_stage()
+                return False
         except FloatingPointError as error:
-            kept = f"{self.output} keeps the last good weights" if self.output.exists() else "nothing was saved"
+            kept = f"{self.output} keeps the last good weights" if self.products else "this run saved nothing"
             raise PolcliError(
-                f"The loss became NaN or infinite at step {self.history.step + 1}, and {kept}; "
+                f"The loss became NaN or infinite at step {self.history.total_steps + 1}, and {kept}; "
                 "train again with a lower learning_rate."
             ) from error
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise PolcliError(
+                f"Training ran out of memory on {self.team.device}; lower batch (now {self.recipe.batch}) "
+                f"or crop (now {self.recipe.crop}) in a --recipe, or --size."
+            ) from error
 
-    def _train(self, watch: Watcher, stop: Event) -> bool:
-        objective, history = self.objective, self.history
-        recipe, team = objective.recipe, objective.team
+    def _train_stage(self, watch: Watcher, stop: Event) -> bool:
+        recipe, history, team = self.recipe, self.history, self.team
         started, saved = time.monotonic() - history.seconds, history.seconds
-        objective.begin()
         (progress,) = team.most(recipe.progress(history.step, history.seconds))
+        if progress < 1:
+            self.objective.begin()
+        *earlier, share = shares(self.stages)[: history.stage + 1]
         losses: dict[str, list[float]] = defaultdict(list)
         latest: dict[str, float] = {}
         stopping = 0.0
 
         while progress < 1 and not stopping:
-            for name, loss in self._step(Position(recipe, history.step, progress, team.rank)).items():
+            for name, loss in self._step(Position(recipe, history.step, progress, team.rank, history.stage)).items():
                 losses[name].append(loss)
             history.step += 1
             history.seconds = time.monotonic() - started
@@ -91,22 +118,30 @@ class Run:
             if validating or history.step % STEPS_PER_LINE == 0:
                 figures = {name: fmean(values) for name, values in losses.items()}
                 figures |= self._validate() if validating else {}
-                history.stats.append({"step": history.step, "seconds": round(history.seconds, 1), **figures})
+                history.log(figures)
                 self.folder.save_stats(history.stats)
                 latest |= figures
                 losses.clear()
             if validating or stopping or history.seconds - saved >= SAVE_SECONDS:
                 self._save()
                 saved = history.seconds
-            watch(progress, history.step, latest)
+            watch(round(sum(earlier) + share * progress, 9), history.total_steps, latest)
         team.wait()  # a process that exits straight after an exchange can abort, and take the leader with it
         return progress >= 1
+
+    def _begin_next_stage(self) -> None:
+        written = {suffix: self._path(suffix) for suffix in self.objective.products("")}
+        self.basis = self.basis.continuing(self.recipe.objective, written)
+        self.team.wait()  # all have read the files before the leader writes them again
+        self.history = self.history.for_next_stage()
+        del self.objective  # with its pictures, which the next one reads again
+        self.objective = assemble(self.recipe, self.inputs, self.team, self.basis)
 
     def _step(self, at: Position) -> dict[str, float]:
         try:
             return self.objective.step(at)
         except PolcliError:  # a picture of a large set turned out to be damaged; the work so far is kept
-            if at.step and self.objective.team.leads:
+            if at.step and self.team.leads:
                 self._save()
             raise
 
@@ -114,26 +149,47 @@ class Run:
         validation = self.objective.validate()
         if not all(map(math.isfinite, validation.figures.values())):
             raise FloatingPointError
-        self.folder.save_sheet(self.history.step, validation.sheet)
+        self.folder.save_sheet(self.history.total_steps, validation.sheet)
         if validation.loss is not None and validation.loss < self.history.best:
             self.history.best = validation.loss
             self._save_products()
         return {f"val_{name}": value for name, value in validation.figures.items()}
 
+    def _path(self, suffix: str) -> Path:
+        return self.output.with_stem(self.output.stem + suffix)
+
+    def _current_products(self) -> dict[str, bytes]:
+        return {suffix: each.serialised() for suffix, each in self.objective.products(self.output.stem).items()}
+
+    def _write(self, products: dict[str, bytes]) -> None:
+        for suffix, data in products.items():
+            with writing(self._path(suffix)) as file:
+                file.write(data)
+
     def _save_products(self) -> None:
-        for suffix, product in self.objective.products(self.output.stem).items():
-            product.save(self.output.with_stem(self.output.stem + suffix))
+        self.products = self._current_products()
+        self._write(self.products)
+
+    def _restore_products(self) -> None:
+        """A resumed run writes again what has been deleted. State of format 1 has only the latest weights for that."""
+        if not self.products:
+            latest = self._current_products()
+            there = {suffix: self._path(suffix).read_bytes() for suffix in latest if self._path(suffix).is_file()}
+            self.products = latest | there
+        self._write({suffix: data for suffix, data in self.products.items() if not self._path(suffix).exists()})
 
     def _save(self) -> None:
         if self.history.best == math.inf:
             self._save_products()
-        self.folder.save_state(
-            {
-                "recipe": asdict(self.objective.recipe),
-                "inputs": self.inputs,
-                "history": asdict(self.history),
-                "objective": self.objective.state_dict(),
-            }
+        state = State(
+            stages=self.stages,
+            inputs=asdict(self.inputs),
+            fingerprint=self.fingerprint,
+            space=self.basis.space,
+            history=self.history,
+            objective=self.objective.state_dict(),
+            products=self.products,
         )
+        self.folder.save_state(state)
         if self.history.stats:
             self.folder.save_curve(self.history.stats)

@@ -1,102 +1,87 @@
-"""A run's settings, and the TOML files that hold them. docs/training.md describes each key."""
+"""A run's settings, with a type for each objective. The table in docs/recipes.md is made from these."""
 
-import dataclasses
-import difflib
 import math
-import tomllib
-import types
-import typing
-from dataclasses import dataclass
-from importlib.resources import files
-from pathlib import Path
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from polcli.errors import PolcliError
+from polcli.model.block import Amount, Count, Units
+from polcli.model.header import LargeResult, Purpose
+from polcli.model.ops import Width, Widths
+from polcli.training.data.degradations import REAL, Degradation
 
-FORMAT = 1
 DEFAULT_MINUTES = 30
-_RECIPES = Path(str(files("polcli.training") / "recipes"))
+BUDGET = ("steps", "minutes")
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Decay = Annotated[float, Meta(ge=0, le=0.99999)]
+Levels = Annotated[tuple[Annotated[int, Meta(ge=0, le=4)], ...], Meta(min_length=1)]
 
 
-@dataclass(frozen=True)
+def _key(default: Any, meaning: str) -> Any:
+    return field(default_factory=lambda: default, metadata={"meaning": meaning})
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
-    objective: Literal["paired", "unpaired", "multi", "autoencoder", "refiner"] = "paired"
-    preset: Literal["compact", "paper"] = "compact"
-    description: str = ""
-    aliases: tuple[str, ...] = ()
-    seed: int = 0
-    steps: int | None = None
-    minutes: float | None = None
-    validations: int = 5
+    """Every run"""
 
-    widths: tuple[int, ...] = (48, 64)
-    units_down: tuple[int, ...] = (0,)
-    units_up: tuple[int, ...] = (2,)
-    units_top: int = 0
-    gated: bool = False
-    step_size: float = 1.0
-    blocks: int = 1
-    grain: bool = False
-    branches: int = 4
-
-    n_min: int = 3
-    n_max: int = 4
-    progressive: float = 0.1
-    growth_steps: int = 0
-    coarse: tuple[tuple[float, float], ...] = ()
-
-    size: int = 0
-    crop: int = 48
-    batch: int = 8
-    learning_rate: float = 3e-3
-    momentum: float = 0.95
-    plateau: float = 0.0
-    average: float = 0.995
-    bfloat16: bool = False
-
-    degrade: tuple[str, ...] = ()
-    early_weight: float = 0.1
-    overshoot: float = 0.1
-    discriminator_share: float = 0.08
-    threshold: float = 0.1
-
-    method: Literal["cycle", "one-sided"] = "one-sided"
-    backbone: str = "resnet18.a1_in1k"
-    stages: tuple[int, ...] = (1, 2, 3)
-    subject: str = ""
-    critic_rate: float = 1e-3
-    change_weight: float = 1.5
-    background_weight: float = 20.0
-    transplant_weight: float = 0.0
-    critic_weight: float = 1.0
-    frechet_weight: float = 0.0
-    shift_weight: float = 0.0
-    jitter: float = 0.0
-    shifted: bool = False
-    identity_weight: float = 5.0
-    cycle_weight: float = 10.0
-    class_weight: float = 1.0
-    pose_weight: float = 0.0
-    sketch_share: float = 0.0
-    recycle_from: float = 0.5
+    objective: str = _key("paired", "The subcommand, with which it must agree")
+    preset: Literal["compact", "paper"] = _key("compact", "As `--preset`")
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = _key(0, "As `--seed`")
+    steps: Annotated[int, Meta(ge=1)] | None = _key(None, "The budget in steps")
+    minutes: Annotated[float, Meta(gt=0, le=1e9)] | None = _key(None, "The budget in minutes; 30 if neither is given")
+    validations: Count = _key(5, "How many validations the budget is divided by")
+    size: Annotated[int, Meta(ge=0, le=8192)] = _key(0, "The pictures' shorter side; 0 leaves them as they are")
+    crop: Annotated[int, Meta(ge=16, le=8192)] = _key(48, "The side of the pieces that are cut from them")
+    batch: Width = _key(8, "Crops in a step, for each process")
+    widths: Widths = _key((48, 64), "The block's channels at ½ size, ¼ size and so on; or the encoder's")
+    learning_rate: Amount = _key(3e-3, "The optimiser's rate")
+    momentum: Decay = _key(0.95, "The optimiser's momentum")
+    plateau: Decay = _key(0.0, "The share of the budget before the rate falls, in a straight line, to zero")
+    bfloat16: bool = _key(False, "Use mixed precision on the CPU, which pays only if it has such instructions")
 
     def __post_init__(self) -> None:
-        for name, (least, most) in _RANGES.items():
-            value = getattr(self, name)
-            if not all(least <= each <= most for each in (value if isinstance(value, tuple) else [value])):
-                raise PolcliError(f"The setting {name} is {value}; give a value from {least:g} to {most:g}.")
-        if any(budget is not None and not 0 < budget < math.inf for budget in (self.steps, self.minutes)):
-            raise PolcliError("The budget is not positive; give steps or minutes above 0.")
+        """Subclasses check that their settings agree with each other."""
+
+    @property
+    def is_paper(self) -> bool:
+        return self.preset == "paper"
+
+    def progress(self, step: int, seconds: float) -> float:
+        """The share of the budget spent. With both steps and minutes, the first to run out counts."""
+        minutes = self.minutes or (math.inf if self.steps else DEFAULT_MINUTES)
+        return max(step / (self.steps or math.inf), seconds / 60 / minutes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskRecipe(Recipe):
+    """Every run but `autoencoder`"""
+
+    description: str = _key("", "Shown by `polcli tasks`")
+    aliases: tuple[str, ...] = _key((), "Other names, for a shipped task")
+    purpose: Purpose = _key("restoration", "`restoration` or `translation`; only the first takes `--grain`")
+    large_result: LargeResult = _key("add", "With a `size`: `add` the enlarged change to a picture, or `replace` it")
+    units_top: Units = _key(0, "Residual units at ½ size")
+    units_down: tuple[Units, ...] = _key((0,), "Residual units at each further size, before the smaller ones")
+    units_up: tuple[Units, ...] = _key((2,), "The same, after them")
+    gated: bool = _key(False, "A learned mask says where the block acts")
+    step_size: Amount = _key(1.0, "An iteration is z + step_size × res(z)")
+    blocks: Count = _key(1, "So many independent blocks in a row make one iteration, as in the paper's baseline")
+    branches: Count = _key(4, "As `--branches`")
+    n_min: Count = _key(3, "The least n in training")
+    n_max: Count = _key(4, "The largest n in training, and of auto-n")
+    progressive: Share = _key(0.1, "The share of the budget in which n first grows from 1")
+    growth_steps: Annotated[int, Meta(ge=0)] = _key(0, "If not 0, n grows at least once in so many steps")
+    average: Decay = _key(0.995, "The decay of the averaged weights, which the task file gets")
+
+    def __post_init__(self) -> None:
         if self.n_min > self.n_max:
             raise PolcliError(f"n_min ({self.n_min}) is above n_max ({self.n_max}); lower it.")
-        if self.objective != "autoencoder" and not len(self.widths) - 1 == len(self.units_down) == len(self.units_up):
+        if not len(self.widths) - 1 == len(self.units_down) == len(self.units_up):
             raise PolcliError("units_down and units_up do not fit widths; give one for each width but the first.")
-        if not (self.critic_weight or self.frechet_weight):
-            raise PolcliError("critic_weight and frechet_weight are both 0, so nothing would be learned; raise one.")
-        if self.pose_weight and not self.subject:
-            raise PolcliError("pose_weight needs a subject to find the poses; name one, or set pose_weight to 0.")
-        if not (self.widths and self.stages):
-            raise PolcliError("widths or stages is empty; give at least one number in each.")
         if (narrowest := self.discriminator_widths[0]) % self.branches:
             raise PolcliError(
                 f"{self.branches} branches do not divide the discriminator's {narrowest} channels; "
@@ -104,87 +89,110 @@ class Recipe:
             )
 
     @property
-    def is_paper(self) -> bool:
-        return self.preset == "paper"
+    def discriminator_widths(self) -> tuple[int, ...]:
+        return 32, 64, 128
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairedRecipe(TaskRecipe):
+    """`paired` and `refiner`"""
+
+    degrade: tuple[str, ...] = _key((), "The lines of `--degrade`")
+    specialists: dict[str, tuple[str, ...]] = _key({}, "Shipped tasks, each with the further lines that it is to get")
+    early_weight: Amount = _key(0.1, "The weight of the error after each iteration but the last")
+    overshoot: Share = _key(0.1, "The share of steps that start beyond `n_max`")
+    discriminator_share: Share = _key(0.08, "The end of the budget, in which only the discriminator learns")
+    threshold: Annotated[float, Meta(ge=-1e6, le=1e6)] = _key(0.1, "Auto-n stops when fewer dB are left to gain")
+    visible_error: Amount = _key(0.0, "Those dB count errors as if this many levels were added, which nobody sees")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.degradation()
+
+    def degradation(self) -> Degradation:
+        return Degradation(self.degrade or [REAL], list(self.specialists.values()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdversarialRecipe(TaskRecipe):
+    """`unpaired` and `multi`"""
+
+    method: Literal["cycle", "one-sided"] = _key("one-sided", "As `--method`")
+    grain: bool = _key(False, "The working memory starts with noise, from which the block can make texture")
+    coarse: tuple[tuple[Amount, Amount], ...] = _key(
+        (), "Pairs of a share of the budget and a count: n iterations are covered in about that many longer ones"
+    )
+    jitter: Share = _key(0.0, "Crops are moved by up to this share of their side, and turned and scaled to match")
+    backbone: str = _key("resnet18.a1_in1k", "A convolutional timm network, for validation and for `one-sided`")
+    critic_rate: Amount = _key(1e-3, "Adam's rate for critics and discriminators")
+    identity_weight: Amount = _key(5.0, "A picture that needs no change must get none")
 
     @property
     def discriminator_widths(self) -> tuple[int, ...]:
-        return (64, 128, 256, 512) if self.is_paper and self.objective in ("unpaired", "multi") else (32, 64, 128)
-
-    def progress(self, step: int, seconds: float) -> float:
-        """The share of the budget spent. With both steps and minutes, the first to run out counts."""
-        minutes = self.minutes or (math.inf if self.steps else DEFAULT_MINUTES)
-        return max(step / (self.steps or math.inf), seconds / 60 / minutes)
-
-    def updated(self, settings: dict[str, Any]) -> "Recipe":
-        """A copy with `settings`, checked. A budget among them replaces the whole budget."""
-        budget: dict[str, Any] = dict.fromkeys(BUDGET) if settings.keys() & BUDGET else {}
-        return dataclasses.replace(self, **(budget | _checked(settings, "The recipe")))
+        return (64, 128, 256, 512) if self.is_paper else super().discriminator_widths
 
 
-BUDGET = {"steps", "minutes"}
-_RANGES = {
-    **dict.fromkeys(["n_min", "n_max", "validations", "blocks", "branches"], (1, 1000)),
-    **dict.fromkeys(
-        ["progressive", "overshoot", "discriminator_share", "recycle_from", "sketch_share", "jitter"], (0, 1)
-    ),
-    **dict.fromkeys(["momentum", "plateau", "average"], (0, 0.99999)),
-    **dict.fromkeys(["units_down", "units_up"], (0, 16)),
-    **dict.fromkeys(["widths", "batch"], (1, 4096)),
-    **dict.fromkeys(["learning_rate", "critic_rate", "step_size", "growth_steps"], (0, math.inf)),
-    "stages": (0, 4),
-    "seed": (0, 2**32 - 1),
-    "size": (0, 8192),
-    "crop": (16, 8192),
+@dataclass(frozen=True, kw_only=True)
+class CycleRecipe(AdversarialRecipe):
+    """`--method cycle`, and `multi`"""
+
+    cycle_weight: Amount = _key(10.0, "A round trip must return the picture; the adversarial loss has weight 1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureRecipe(AdversarialRecipe):
+    """`--method one-sided`"""
+
+    backbone_levels: Levels = _key((1, 2, 3), "Which of the backbone's levels, from 0 to 4, give the features")
+    critic_weight: Amount = _key(1.0, "The critic's adversarial loss")
+    frechet_weight: Amount = _key(0.0, "The Fréchet distance between the features of results and of the target")
+    change_weight: Amount = _key(1.5, "The L1 penalty on change")
+    shifted: bool = _key(False, "The backbone sees each picture mirrored at random and moved by up to 8 px")
+    shift_weight: Amount = _key(0.0, "With `shifted`: a moved input must give the moved result")
+    subject: str = _key("", "A timm vision transformer that finds what to change or, for `multi`, makes the sketches")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.critic_weight or self.frechet_weight):
+            raise PolcliError("critic_weight and frechet_weight are both 0, so nothing would be learned; raise one.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OneSidedRecipe(FeatureRecipe):
+    """`unpaired --method one-sided`"""
+
+    background_weight: Amount = _key(20.0, "The further L1 penalty on change beside the subject")
+    transplant_weight: Amount = _key(0.0, "What is removed from a source picture damages a target one, making a pair")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiRecipe(CycleRecipe):
+    """`multi`"""
+
+    class_weight: Amount = _key(1.0, "A result must be taken for one of its target domain")
+    recycle_from: Share = _key(0.5, "The share of the budget after which recycling is trained")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiOneSidedRecipe(MultiRecipe, FeatureRecipe):
+    """`multi --method one-sided`"""
+
+    pose_weight: Amount = _key(0.0, "The L1 distance to the sketches")
+    sketch_share: Share = _key(0.0, "The start of the budget, in which only the sketches are learned")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.pose_weight and not self.subject:
+            raise PolcliError("pose_weight needs a subject to find the poses; name one, or set pose_weight to 0.")
+
+
+# By subcommand and method.
+KINDS: dict[tuple[str, str | None], type[Recipe]] = {
+    ("autoencoder", None): Recipe,
+    ("paired", None): PairedRecipe,
+    ("refiner", None): PairedRecipe,
+    ("unpaired", "one-sided"): OneSidedRecipe,
+    ("unpaired", "cycle"): CycleRecipe,
+    ("multi", "one-sided"): MultiOneSidedRecipe,
+    ("multi", "cycle"): MultiRecipe,
 }
-
-
-def _checked(settings: dict[str, Any], origin: str) -> dict[str, Any]:
-    """Names and types only. Whether values agree shows once they lie on the defaults of their run."""
-    hints, typed = typing.get_type_hints(Recipe), {}
-    for key, value in settings.items():
-        if key not in hints:
-            nearest = difflib.get_close_matches(key, hints, 1, 0)[0]
-            raise PolcliError(f"{origin} has an unknown setting '{key}'; the nearest is '{nearest}'.")
-        try:
-            typed[key] = _typed(value, hints[key])
-        except (TypeError, ValueError) as error:
-            raise PolcliError(
-                f"{origin} sets {key} to {value!r}, the wrong kind of value; see docs/training.md."
-            ) from error
-    return typed
-
-
-def _typed(value: Any, hint: Any) -> Any:
-    """`value` from TOML or JSON as the type `hint`."""
-    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin is types.UnionType:
-        return None if value is None else _typed(value, arguments[0])
-    if origin is tuple:
-        values = value if isinstance(value, list | tuple) else [value]
-        hints = arguments[:1] * len(values) if arguments[-1] is ... else arguments
-        return tuple(_typed(*pair) for pair in zip(values, hints, strict=True))
-    if value in arguments or type(value) is hint:
-        return value
-    if hint is float and type(value) is int:
-        return float(value)
-    raise TypeError(value)
-
-
-def read_settings(name: str | Path) -> dict[str, Any]:
-    """The settings in a TOML file, or in the shipped recipe of that name."""
-    path = Path(name) if Path(name).suffix else _RECIPES / f"{name}.toml"
-    try:
-        settings = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        shipped = ", ".join(sorted(each.stem for each in _RECIPES.glob("*.toml")))
-        raise PolcliError(
-            f"The recipe {name} cannot be read ({error.strerror}); give a .toml file or one of {shipped}."
-        ) from error
-    except UnicodeDecodeError as error:
-        raise PolcliError(f"The recipe {name} is not UTF-8 text; save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
-        raise PolcliError(f"The recipe {name} is not valid TOML: {error}; correct that line.") from error
-    if settings.pop("format", FORMAT) != FORMAT:
-        raise PolcliError(f"The recipe {name} is not of format {FORMAT}, which this polcli reads; upgrade polcli.")
-    return _checked(settings, f"The recipe {name}")

@@ -7,14 +7,14 @@ import click
 from polcli.commands.main import cli
 
 REFERENCE = Path(__file__).parents[2] / "docs" / "commands.md"
-# Their options are those of `denoise`.
-ALIKE = {"deblock", "deblur"}
+# Their options are those of `restore`.
+ALIKE = {"denoise", "deblock", "deblur"}
 
 
 def sections(command, parent=None):
     context = click.Context(command, parent, command.name, terminal_width=100, help_option_names=["-h", "--help"])
     body = (
-        f"{command.get_short_help_str()} The options are those of `denoise`."
+        f"{command.get_short_help_str()} The options are those of `restore`."
         if command.name in ALIKE
         else f"```\n{command.get_help(context)}\n```"
     )

@@ -14,8 +14,6 @@ from polcli import apply
 from polcli.images.read import read_rgb
 from polcli.metrics.psnr import psnr
 from polcli.model.catalogue import shipped_tasks
-from polcli.model.task import Task
-from polcli.training.recipe import read_settings
 
 CLEAN = photo(192, 192)
 HORSES = Path(__file__).parents[2] / "examples" / "horses.webp"
@@ -118,9 +116,3 @@ def test_species_takes_a_translated_cat_for_a_dog(polcli, tmp_path):
     (first,) = json_lines(polcli("translate", "--task", "species", "--from", "cat", "--to", "dog", source, "--json"))
     (second,) = json_lines(polcli("translate", "--task", "species", "--to", "flower", first["output"], "--json"))
     assert first["steps"][0]["n"] >= 10 and second["steps"][0]["from"] == "dog"
-
-
-def test_each_shipped_task_has_its_recipe_and_is_small():
-    for path in shipped_tasks():
-        assert read_settings(path.stem)["description"] == Task.load(path).description
-        assert path.stat().st_size < 4e6

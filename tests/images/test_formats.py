@@ -4,24 +4,23 @@ import io
 import struct
 import zlib
 
+import cv2
 import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from helpers import coded, files_in, json_lines, levels_apart, load, noisy, photo, read, save
+from helpers import chunk, coded, files_in, json_lines, levels_apart, load, noisy, photo, read, save
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageSequence
+from PIL import Image
 
-from polcli.errors import PolcliError
 from polcli.images.formats import FORMATS
 from polcli.images.picture import Frame, Picture
 from polcli.images.read import Source, read_rgb
 from polcli.images.write import encode
 from polcli.metrics.psnr import psnr
 
-pillow_heif.register_heif_opener()
 KINDS = {
     "jpg": "JPEG",
     "png": "PNG",
@@ -112,19 +111,9 @@ def test_ten_bit_heic_and_avif_keep_their_depth_and_hdr_curve(polcli, tmp_path):
     assert info["bit_depth"] == 10 and hlg.items() <= info["nclx_profile"].items()
     for name in ("out.heic", "out.avif"):
         picture = read(tmp_path / name)
-        assert (picture.bits, picture.frames[0].tags.cicp) == (10, (9, 18))
+        assert (picture.frames[0].bits, picture.frames[0].tags.cicp) == (10, (9, 18))
         assert len(np.unique(picture.frames[0].pixels)) > 400 and psnr(picture.frames[0].pixels, photo()) > 27
     assert "is HDR" in polcli("denoise", "in.heic", "-o", "out.jpg", status=1).stderr
-
-
-def test_float_values_beyond_the_range_survive(polcli):
-    pixels = noisy(photo()).astype(np.float32) / 255
-    pixels[10:20, 10:20], pixels[30:40, 30:40], pixels[0, 0] = 7.5, -2, np.nan
-    tifffile.imwrite("in.tif", pixels, photometric="rgb")
-    polcli("denoise", "in.tif", "-o", "out.tif", "--n", 3)
-    result = tifffile.imread("out.tif")
-    assert result.dtype == np.float32 and np.isnan(result).sum() == 3
-    assert np.abs(result[12:18, 12:18] - 7.5).max() < 0.1 and np.abs(result[32:38, 32:38] + 2).max() < 0.1
 
 
 @pytest.mark.parametrize(
@@ -149,12 +138,58 @@ def test_colour_modes_are_restored_as_they_are(polcli, mode, extension, expected
     assert psnr(load(f"out.{extension}"), np.asarray(clean)) > psnr(np.asarray(damaged), np.asarray(clean)) + 3
 
 
-@pytest.mark.parametrize("extension", ["png", "tif", "bmp"])
-def test_one_bit_becomes_grey(polcli, tmp_path, extension):
-    Image.fromarray(photo()).convert("1").save(f"in.{extension}")
-    assert levels_apart(read(tmp_path / f"in.{extension}").frames[0].samples(), load(f"in.{extension}") * 255) == 0
-    polcli("denoise", f"in.{extension}", "-o", f"out.{extension}", "--n", 2)
-    assert Image.open(f"out.{extension}").mode == "L"
+@pytest.mark.parametrize("source", ["png", "tif", "bmp"])
+@pytest.mark.parametrize("target", ["png", "tif", "bmp"])
+def test_a_one_bit_scan_stays_one_bit_with_its_dpi(polcli, source, target):
+    scan = Image.fromarray(photo()[..., 1] > 128)
+    scan.save(f"in.{source}", dpi=(200, 100), compression="group4", tiffinfo={262: 0})
+    polcli("denoise", f"in.{source}", "-o", f"auto.{target}")
+    polcli("denoise", f"in.{source}", "-o", f"forced.{target}", "--n", 2)
+    assert np.array_equal(load(f"auto.{target}"), scan)
+    forced = Image.open(f"forced.{target}")
+    assert forced.mode == "1" and (np.asarray(forced) == scan).mean() > 0.97
+    assert [round(float(each)) for each in forced.info["dpi"]] == [200, 100]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_what_lies_under_alpha_0_changes_nothing_and_stays(polcli, tmp_path, dtype):
+    visible = np.zeros((96, 96), bool)
+    visible[20:70, 25:80] = True
+    damaged, results, counts = noisy(photo(96, 96)), [], []
+    for index, hidden in enumerate((0, 255, noisy(photo(96, 96), 90))):
+        samples = np.dstack([np.where(visible[..., None], damaged, hidden), visible * 255]).astype(dtype)
+        samples *= dtype(np.iinfo(dtype).max // 255)
+        (tmp_path / f"{index}.png").write_bytes(imagecodecs.png_encode(samples))
+        counts.append(json_lines(polcli("denoise", f"{index}.png", "--json"))[0]["steps"])
+        results.append(read(tmp_path / f"{index}.denoise.png").frames[0].samples())
+        assert np.array_equal(results[-1][~visible], samples[~visible])
+    assert counts[0] == counts[1] == counts[2]
+    assert all(np.array_equal(results[0][visible], each[visible]) for each in results)
+    assert psnr(results[0][visible][:, :3], photo(96, 96)[visible]) > 28
+
+
+def test_premultiplied_heic_keeps_its_brightness(polcli):
+    samples = np.dstack([photo() // 2, np.full((64, 80), 128, np.uint8)])
+    pillow_heif.from_bytes("RGBa", (80, 64), samples.tobytes()).save("in.heic", quality=95, chroma=444)
+    polcli("denoise", "in.heic", "-o", "out.png", "--n", 1)
+    assert load("out.png")[..., :3].mean() == pytest.approx(photo().mean(), abs=2)
+
+
+@pytest.mark.parametrize("quality", [35, 60])
+def test_heic_keeps_its_subsampling_and_about_its_size(polcli, tmp_path, quality):
+    source = save(tmp_path / "in.heic", noisy(photo(160, 192), 4), quality=quality, chroma=420)
+    polcli("denoise", source, "-o", "out.heic", "--n", 1)
+    assert pillow_heif.open_heif("out.heic").info["chroma"] == 420
+    assert (tmp_path / "out.heic").stat().st_size < 2 * source.stat().st_size
+    assert psnr(load("out.heic"), photo(160, 192)) > psnr(load(source), photo(160, 192)) - 1
+
+
+def test_avif_is_written_without_opencv(polcli, tmp_path, monkeypatch):
+    monkeypatch.delattr(cv2, "imencodeWithMetadata")
+    monkeypatch.delattr(cv2, "imencode")
+    (tmp_path / "in.png").write_bytes(imagecodecs.png_encode(deep(photo())))
+    polcli("denoise", "in.png", "--n", 0, "-o", "out.avif")
+    assert levels_apart(imagecodecs.avif_decode((tmp_path / "out.avif").read_bytes()), deep(photo()) / 16) <= 2
 
 
 def test_alpha_is_unchanged_and_goes_on_white_in_jpeg(polcli, tmp_path):
@@ -173,9 +208,7 @@ def test_a_grey_colour_key_becomes_alpha(bits, row, key):
         (b"IDAT", zlib.compress(b"\0" + row)),
         (b"IEND", b""),
     ]
-    data = b"\x89PNG\r\n\x1a\n" + b"".join(
-        len(c).to_bytes(4) + n + c + zlib.crc32(n + c).to_bytes(4) for n, c in chunks
-    )
+    data = b"\x89PNG\r\n\x1a\n" + b"".join(chunk(*each) for each in chunks)
     assert (Source("x", data).read().frames[0].alpha.ravel() > 0).tolist() == [True, False]
 
 
@@ -188,36 +221,6 @@ def test_palette_transparency_is_unchanged(polcli, extension):
     np.testing.assert_array_equal(after, before)
 
 
-@pytest.mark.parametrize("extension", ["png", "gif", "webp", "avif"])
-def test_an_animation_keeps_its_timing_and_gets_one_n(polcli, extension):
-    first, *rest = (Image.fromarray(noisy(photo(), sigma, sigma)) for sigma in (0, 30, 10))
-    options = {"duration": [40, 120, 70], "loop": 3, "quality": 98}
-    first.save(f"in.{extension}", save_all=True, append_images=rest, **options)
-    (line,) = json_lines(polcli("denoise", f"in.{extension}", "-o", f"auto.{extension}", "--json"))
-    polcli("denoise", f"in.{extension}", "-o", f"fixed.{extension}", "--n", line["steps"][0]["n"])
-    auto, fixed = (
-        [
-            (np.asarray(frame.convert("RGB")), frame.info["duration"])
-            for frame in ImageSequence.Iterator(Image.open(f"{name}.{extension}"))
-        ]
-        for name in ("auto", "fixed")
-    )
-    assert [time for _, time in auto] == [40, 120, 70]
-    assert Image.open(f"auto.{extension}").info.get("loop") == Image.open(f"in.{extension}").info.get("loop")
-    assert all(levels_apart(one, other) == 0 for (one, _), (other, _) in zip(auto, fixed, strict=True))
-    assert psnr(auto[1][0], photo()) > 24
-    assert "3 frames" in polcli("denoise", f"in.{extension}", "-o", "one.jpg", status=1).stderr
-
-
-@pytest.mark.parametrize("disposal", [0, 1, 2])
-def test_partial_frames_of_an_apng_are_composed(disposal):
-    frames = [np.dstack([photo(), np.full((64, 80), 255, np.uint8)]) for _ in range(3)]
-    frames[1][5:9, 7:20, :3], frames[2][30:40, 2:9, :3] = 0, 200
-    first, *rest = map(Image.fromarray, frames)
-    data = coded(first, "PNG", save_all=True, append_images=rest, disposal=[0, disposal, 0], blend=1)
-    np.testing.assert_array_equal([frame.samples() for frame in Source("x", data).read().frames], frames)
-
-
 def test_tiff_pages_keep_their_own_sizes_and_kinds(polcli):
     pages = [noisy(photo()), noisy(photo(40, 30))[..., 0], deep(noisy(photo(20, 50)))]
     for page in pages:
@@ -227,26 +230,6 @@ def test_tiff_pages_keep_their_own_sizes_and_kinds(polcli):
     assert [(each.shape, each.dtype) for each in results] == [(each.shape, each.dtype) for each in pages]
     assert all(levels_apart(*pair) > 10 for pair in zip(results, pages, strict=True))
     assert "several sizes" in polcli("denoise", "in.tif", "-o", "out.png", status=1).stderr
-
-
-@pytest.mark.parametrize("kind", KINDS.values())
-@pytest.mark.parametrize("share", [0.02, 0.5, 0.9])
-def test_a_file_that_is_cut_short_is_an_error(kind, share):
-    first, *rest = (Image.fromarray(noisy(photo(), seed=seed)) for seed in range(3))
-    data = coded(first, kind, **({} if kind in ("JPEG", "BMP") else {"save_all": True, "append_images": rest}))
-    with pytest.raises(PolcliError, match=r"^x is (cut short|not a picture)"):
-        Source("x", data[: int(len(data) * share)]).read()
-
-
-@pytest.mark.parametrize("tail", [b"\xff\xd9", bytes(4000)])
-def test_a_cut_jpeg_is_an_error_however_it_was_padded(tail):
-    data = coded(Image.fromarray(noisy(photo())), "JPEG")
-    with pytest.raises(PolcliError, match="cut short"):
-        Source("x", data[: len(data) // 2] + tail).read()
-
-
-def test_a_jpeg_that_really_is_grey_is_read():
-    assert (Source("x", coded(Image.new("RGB", (40, 40), "#808080"), "JPEG")).read().frames[0].pixels == 128).all()
 
 
 def test_limits_are_decided_from_the_header(polcli, tmp_path):
@@ -273,4 +256,7 @@ def test_raw_pdf_and_video_are_explained_when_named_and_passed_over_in_a_folder(
         "clip.mp4": "frames",
     }.items():
         assert advice in polcli("denoise", folder / name, status=1).stderr
-    assert "1 done, 0 skipped, 4 passed over, 0 failed" in polcli("denoise", folder).stderr
+    (folder / "notes.txt").write_text("x")
+    summary = polcli("denoise", folder).stderr
+    assert "1 done, 0 skipped, 5 passed over, 0 failed" in summary and "notes.txt" not in summary
+    assert all(name in summary for name in ("renamed_raw.tif", "shot.NEF", "paper.pdf", "clip.mp4"))

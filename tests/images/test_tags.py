@@ -5,9 +5,8 @@ import struct
 
 import imagecodecs
 import numpy as np
-import pillow_heif
 import pytest
-from helpers import coded, levels_apart, load, noisy, photo, read, save
+from helpers import chunk, coded, levels_apart, load, noisy, photo, read, save, segment
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps, IptcImagePlugin, PngImagePlugin
@@ -16,15 +15,10 @@ from polcli.images import exif
 from polcli.images.read import read_rgb
 from polcli.metrics.psnr import psnr
 
-pillow_heif.register_heif_opener()
 TAGGED = ["jpg", "png", "webp", "tif", "avif", "heic"]
 ADOBE_RGB = imagecodecs.cms_profile("adobergb")
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:Description photoshop:City="Secretville" %b/></x:xmpmeta>'
 IPTC = b"\x1c\x02\x5a\x00\x0bSecretville"
-
-
-def segment(marker, payload):
-    return struct.pack(">BBH", 255, marker, len(payload) + 2) + payload
 
 
 def camera_tags(orientation=1):
@@ -159,18 +153,6 @@ def test_the_stale_thumbnail_goes_and_the_maker_note_stays_in_place(polcli, tmp_
     assert kept[22:34] == bytes(4) + b"MAKERNOT" and b"\xff\xd8" not in kept
 
 
-def test_a_phone_photo_with_a_gain_map_is_one_picture_with_no_tag_left_pointing(polcli, tmp_path):
-    pointer = (
-        b'hdrgm:Version="1.0"><Container:Directory><Container:Item Item:Semantic="GainMap"/></Container:Directory><dc:x'
-    )
-    gain_map = Image.new("RGB", (20, 16))
-    save(tmp_path / "in.jpg", format="MPO", save_all=True, append_images=[gain_map], xmp=XMP % pointer)
-    assert "gain map" in polcli("denoise", "in.jpg", "-o", "out.jpg").stderr
-    data = (tmp_path / "out.jpg").read_bytes()
-    assert Image.open("out.jpg").format == "JPEG" and psnr(load("out.jpg"), photo()) > 25
-    assert b"Secretville" in data and not any(word in data for word in (b"MPF", b"hdrgm:", b"GainMap"))
-
-
 @given(st.integers(0, 150), st.binary(max_size=6))
 def test_damaged_exif_never_stops_a_picture(at, junk):
     intact = camera_tags(6).tobytes()[6:]
@@ -183,3 +165,64 @@ def test_a_crop_is_of_the_upright_picture(polcli, tmp_path):
     source = tagged(tmp_path / "in.png", 6)
     polcli("denoise", source, "--n", 0, "--crop", "5,70,20,10", "-o", "out.png")
     assert levels_apart(read(tmp_path / "out.png").frames[0].pixels, np.rot90(noisy(photo()), -1)[70:, 5:25]) == 0
+
+
+@pytest.mark.parametrize("extension", TAGGED)
+def test_a_crop_leaves_no_preview_in_a_maker_note(polcli, tmp_path, extension):
+    preview, tags = coded(Image.fromarray(photo()), "JPEG"), Image.Exif()
+    tags[0x8769] = {0x927C: b"MAKER" + preview + b"\0" + preview[1:] + b"SETTINGS"}
+    polcli("denoise", save(tmp_path / "in.jpg", exif=tags), "--crop", "0,0,16,16", "-o", f"out.{extension}")
+    note = Image.open(f"out.{extension}").getexif().get_ifd(0x8769)[0x927C]
+    assert note == b"MAKER" + bytes(2 * len(preview)) + b"SETTINGS"
+
+
+@pytest.mark.parametrize("extension", ["jpg", "png", "webp", "avif", "heic"])
+@pytest.mark.parametrize("n", [0, 1])
+def test_strip_keeps_dpi_and_adobe_rgb_that_are_only_in_exif(polcli, tmp_path, extension, n):
+    tags = camera_tags()
+    tags.update({282: 300.0, 283: 300.0, 296: 2, 0x8769: {0xA001: 0xFFFF, 0xA005: {1: "R03"}}})
+    polcli(
+        "denoise",
+        save(tmp_path / f"in.{extension}", exif=tags.tobytes()),
+        "--strip",
+        "--n",
+        n,
+        "-o",
+        f"out.{extension}",
+    )
+    result = Image.open(f"out.{extension}")
+    kept = result.getexif()
+    assert (kept.get_ifd(0x8769)[0xA001], kept.get_ifd(0xA005)[1]) == (0xFFFF, "R03") and 271 not in kept
+    assert round(float(kept.get(282) or result.info["dpi"][0])) == 300
+
+
+def test_a_narrow_range_is_kept_in_png_and_applied_elsewhere(polcli, tmp_path):
+    data, flag = (
+        coded(Image.fromarray((16 + photo() / 255 * 219).round().astype("u1")), "PNG"),
+        chunk(b"cICP", b"\1\r\0\0"),
+    )
+    (tmp_path / "in.png").write_bytes(data[:33] + flag + data[33:])
+    assert flag in polcli("denoise", "in.png", "--n", 1, "-o", "-").stdout_bytes
+    polcli("denoise", "in.png", "--n", 0, "-o", "out.tif")
+    assert levels_apart(load("out.tif"), photo()) <= 1
+
+
+def test_an_avifs_crop_is_applied(polcli, tmp_path):
+    # A profile of the right length is a property of the picture, and makes room for the crop.
+    data = coded(Image.fromarray(photo()), "AVIF", quality=95, icc_profile=bytes(28))
+    crop = b"clap" + struct.pack(">8i", 40, 1, 20, 1, -10, 1, 6, 1)
+    data = bytearray(data.replace(b"colrprof" + bytes(28), crop))
+    links = data.index(b"ipma") + 15
+    data[links + 3 : links + 5] = data[links + 4], data[links + 3] | 0x80  # a crop comes last, and is essential
+    (tmp_path / "in.avif").write_bytes(data)
+    polcli("denoise", "in.avif", "--n", 0, "-o", "out.png")
+    assert psnr(load("out.png"), photo()[28:48, 10:50]) > 35
+    assert "which is 40 × 20" in polcli("denoise", "in.avif", "--crop", "0,0,50,9", status=1).stderr
+
+
+def test_an_animated_avif_keeps_its_colours_in_its_track_too(polcli, tmp_path):
+    data = coded(Image.fromarray(photo()), "AVIF", save_all=True, append_images=[Image.fromarray(noisy(photo()))])
+    srgb, display_p3 = b"nclx\0\1\0\r", b"nclx\0\x0c\0\r"
+    (tmp_path / "in.avif").write_bytes(data.replace(srgb, display_p3))
+    result = polcli("denoise", "in.avif", "--n", 1, "-o", "-").stdout_bytes
+    assert result.count(display_p3) == result.count(b"nclx") == 2

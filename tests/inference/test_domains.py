@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from polcli import apply
 from polcli.model.grain import grain
-from polcli.model.modules import Autoencoder, Block, Generator, Labels, add_to_memory
+from polcli.model.modules import Autoencoder, Block, add_to_memory
 from polcli.model.task import Task
 
 DOMAINS = ("cat", "dog", "[red]")
@@ -32,11 +32,14 @@ def tasks(tmp_path_factory):
 @given(st.sampled_from(list(SHAPES)), st.integers(0, 2), st.integers(0, 2), st.integers(1, 3))
 def test_labels_act_as_they_do_in_training(tasks, name, source, target, n):
     task = Task.load(tasks[name])
-    autoencoder, labels = Autoencoder.of(task.space), Labels(torch.tensor([source]), torch.tensor([target]))
+    autoencoder, block = Autoencoder.of(task.space), Block.of(task)
     z = autoencoder.encode(torch.tensor(PIXELS).permute(2, 0, 1)[None])
-    z = add_to_memory(z, torch.tensor(grain(0, 0, *z.shape[2:])) * task.block.grain)
-    path = Generator(Block.of(task))(z, n, labels=labels)
-    expected = autoencoder.decode(path[-1])[0].permute(1, 2, 0).clamp(0, 1).numpy()
+    z = block.enter(
+        add_to_memory(z, torch.tensor(grain(0, 0, *z.shape[2:])) * task.block.grain), torch.tensor([source])
+    )
+    for _ in range(n):
+        z = block(z, target=torch.tensor([target]))
+    expected = autoencoder.decode(z)[0].permute(1, 2, 0).clamp(0, 1).numpy()
     assert (
         levels_apart(apply(PIXELS, tasks[name], n, to=DOMAINS[target], from_=DOMAINS[source], tile=20), expected) < 1e-4
     )
@@ -52,7 +55,7 @@ def test_both_labels_matter(tasks, name):
 def test_the_class_heads_name_the_source_unless_it_is_given(polcli, tmp_path, tasks, index):
     task = Task.load(tasks["compact"])
     task.discriminator_weights["layers.4.bias"].reshape(2, 4)[:, 1 + index] += 50
-    replace(task, name="sure").save(tmp_path / "sure.safetensors")
+    (tmp_path / "sure.safetensors").write_bytes(replace(task, name="sure").serialised())
     command = ["translate", "--task", "sure.safetensors", save(tmp_path / "a.png"), "--to", "dog", "--n", 2]
     (line,) = json_lines(polcli(*command, "--json", "-o", "found.png"))
     assert line["steps"] == [{"task": "sure", "n": 2, "from": DOMAINS[index], "to": "dog"}]
@@ -69,12 +72,13 @@ def test_recycling_and_the_refiner_feed_the_output_on(tasks, tmp_path):
     assert levels_apart(twice, apply(once, task, 1, from_="dog", to="dog")) < 1e-4 < levels_apart(twice, once)
     eager = Task.load(refiner)
     eager.discriminator_weights["head.bias"] += 5
-    eager.save(refiner)
+    refiner.write_bytes(eager.serialised())
     refined = apply(PIXELS, task, 1, from_="cat", to="dog", refiner=refiner)
     assert levels_apart(refined, apply(once, refiner)) < 1e-4 < levels_apart(refined, once)
     assert levels_apart(apply(PIXELS, task, 0, to="dog", recycle=True, refiner=refiner), PIXELS) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SHAPES)
 def test_export_fixes_the_labels(polcli, tasks, name):
     polcli("export", "--task", tasks[name], "--from", "cat", "--to", "dog", "-o", "task.onnx")
@@ -82,6 +86,12 @@ def test_export_fixes_the_labels(polcli, tasks, name):
     for n in (0, 2):
         (output,) = session.run(None, {"image": PIXELS.transpose(2, 0, 1)[None], "n": np.array(n)})
         assert levels_apart(output[0].transpose(1, 2, 0), apply(PIXELS, tasks[name], n, from_="cat", to="dog")) < 1e-4
+
+
+def test_the_target_joins_the_default_name(polcli, tmp_path, tasks):
+    for to in DOMAINS[1:]:
+        polcli("translate", "--task", tasks["compact"], save(tmp_path / "a.png"), "--to", to)
+    assert files_in(tmp_path) == ["a.compact-_red_.png", "a.compact-dog.png", "a.png"]
 
 
 def test_sweep_and_tasks_know_the_domains(polcli, tmp_path, tasks):

@@ -10,10 +10,10 @@ from helpers import json_lines, noisy, photo, save
 from torchmetrics.functional.image import structural_similarity_index_measure
 
 from polcli.metrics.inception import Seen, compare
+from polcli.metrics.kid import kernel_distance
 from polcli.metrics.niqe import Niqe, _fit_asymmetric_gaussian
 from polcli.metrics.psnr import psnr
 from polcli.metrics.ssim import ssim
-from polcli.training.adversarial import kernel_distance
 
 
 def test_psnr_equals_opencvs_at_any_depth():
@@ -63,6 +63,21 @@ def test_eval_prints_every_measure(polcli, tmp_path, untrained_backbones):
     assert "not a NIQE model" in polcli("eval", "out", "--pristine", "out/0.png", status=1).stderr
     save(tmp_path / "out/extra.png")
     assert "same stem" in polcli("eval", "out", "--reference", "clean", status=1).stderr
+
+
+def test_eval_gives_a_row_for_each_picture_and_the_gain_over_the_inputs(polcli, tmp_path):
+    for name, sigma in {"a": 5, "[red]b": 10}.items():
+        for folder, pixels in {"out": noisy(photo(), sigma), "in": noisy(photo(), 20), "clean": photo()}.items():
+            save(tmp_path / folder / f"{name}.png", pixels)
+    command = ["eval", "out", "--reference", "clean", "--input", "in", "--per-picture"]
+    b, a, whole = json_lines(polcli(*command, "--json"))
+    assert (a["picture"], a["psnr_gain"], b["psnr_gain"]) == (
+        "out/a.png",
+        pytest.approx(12, abs=0.3),
+        pytest.approx(6, abs=0.3),
+    )
+    assert whole["psnr_gain"] == pytest.approx((a["psnr_gain"] + b["psnr_gain"]) / 2) and whole["pictures"] == 2
+    assert "[red]b.png" in polcli(*command).stdout
 
 
 def test_a_missing_extra_gives_its_install_command(polcli, tmp_path, monkeypatch):

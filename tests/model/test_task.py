@@ -9,10 +9,11 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import polcli
-from polcli.model import catalogue
+from polcli.model.autoencoder import shipped_space
+from polcli.model.catalogue import find_task
 from polcli.model.modules import Autoencoder
-from polcli.model.space import shipped_space
 from polcli.model.task import Task
+from polcli.model.weights import AUTOENCODER
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -36,22 +37,65 @@ def test_a_task_file_of_format_2_gives_its_stored_output(name):
     assert levels_apart(output, stored[name]) <= 1
 
 
+def test_a_task_file_of_format_3_gives_its_stored_output():
+    stored = np.load(STORED / "format3.npz")
+    assert levels_apart(polcli.apply(stored["input"], STORED / "format3.safetensors", 2), stored["output"]) <= 1
+
+
+@pytest.mark.parametrize("name", ["format1-gain", "format1-patch", "format2-domains", "format2-paper"])
+def test_an_older_file_has_its_purpose_and_loses_nothing_in_the_new_format(tmp_path, name):
+    old = Task.load(STORED / f"{name}.safetensors")
+    (tmp_path / "new.safetensors").write_bytes(old.serialised())
+    new = Task.load(tmp_path / "new.safetensors")
+    assert new.purpose == ("restoration" if "gain" in name else "translation")
+    assert (new.block, new.discriminator, new.digest, new.recipe) == (
+        old.block,
+        old.discriminator,
+        old.digest,
+        old.recipe,
+    )
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("vangogh", "photo2vangogh"),
+        ("Van Gogh", "photo2vangogh"),
+        ("cat2dog", "species --from cat --to dog"),
+        ("sharpen", "deblur"),
+        ("denoice", "denoise"),
+    ],
+)
+def test_an_unknown_task_suggests_by_meaning(typed, meant):
+    with pytest.raises(polcli.PolcliError, match=f"nearest is '{meant}'"):
+        find_task(typed)
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 3}, "upgrade polcli"),
+        ({"format": 4}, "upgrade polcli"),
         ({"autoencoder": "0" * 64}, "another autoencoder"),
         ({"block": {"widths": [10**6], "units_down": [], "units_up": []}}, "damaged"),
-        ({"discriminator": None}, "damaged"),
+        ({"block": {"widths": [8, 8], "units_down": [10**9], "units_up": [1]}}, "units_down"),
+        ({"block": {"widths": [8, 8], "units_down": [1], "units_up": [1], "blocks": 10**9}}, "blocks"),
+        ({"block": {"widths": [8, 8], "units_down": [1], "units_up": [1], "step_size": float("nan")}}, "step_size"),
+        ({"block": {"widths": [8, 16], "units_down": [1], "units_up": [1]}}, "do not fit"),
+        ({"discriminator": None}, "discriminator"),
+        ({"n_max": 10**9}, "n_max"),
+        ({"n_max": "3"}, "n_max"),
+        ({"size": 10**7}, "size"),
+        ({"scale": 2}, "scale"),
+        ({"name": ["a"]}, "name"),
+        ({"format": "3"}, "damaged"),
+        ({"specialists": ["denoise"]}, "does not fit"),
     ],
 )
 def test_a_task_that_cannot_be_used_says_why(tmp_path, change, cause):
     path = random_task(tmp_path / "t.safetensors")
-    save_file(
-        load_file(path),
-        tmp_path / "u.safetensors",
-        {"polcli": json.dumps(catalogue.read_header(path) | change)},
-    )
+    with safe_open(path, "pt") as file:
+        header = json.loads(file.metadata()["polcli"])
+    save_file(load_file(path), tmp_path / "u.safetensors", {"polcli": json.dumps(header | change)})
     with pytest.raises(polcli.PolcliError, match=cause):
         polcli.apply(np.zeros((4, 4)), f"denoise,{tmp_path / 'u.safetensors'}")
 
@@ -59,7 +103,7 @@ def test_a_task_that_cannot_be_used_says_why(tmp_path, change, cause):
 def test_other_files_are_not_tasks(tmp_path):
     torch.save({"a": 1}, tmp_path / "pickle.pt")
     (tmp_path / "cut.safetensors").write_bytes(random_task(tmp_path / "t.safetensors").read_bytes()[:-9])
-    for path in (tmp_path / "pickle.pt", tmp_path / "cut.safetensors", catalogue.AUTOENCODER):
+    for path in (tmp_path / "pickle.pt", tmp_path / "cut.safetensors", AUTOENCODER):
         with pytest.raises(polcli.PolcliError, match="not a polcli task"):
             Task.load(path)
 

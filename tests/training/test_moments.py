@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polcli.training.moments import Frechet, _transport
+from polcli.training.losses.frechet import Frechet, _transport
 
 WIDTH, SIDE = 6, 24
 EVERYWHERE = torch.ones(1, 1, SIDE, SIDE)

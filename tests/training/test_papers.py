@@ -10,14 +10,16 @@ import torch
 from helpers import files_in, json_lines, levels_apart, noisy, photo, save
 
 from polcli import apply
-from polcli.model.architecture import AutoencoderSpec, BlockSpec, DiscriminatorSpec
+from polcli.metrics.psnr import psnr
+from polcli.model.autoencoder import AutoencoderSpec, Space
+from polcli.model.block import BlockSpec
+from polcli.model.discriminators import PaperSpec
 from polcli.model.modules import Autoencoder, Block, PatchDiscriminator
-from polcli.model.space import Space
 from polcli.model.task import Task
-from polcli.training.cycle import from_pool
 from polcli.training.data.blurs import pixelate
-from polcli.training.multi import Multi
-from polcli.training.recipe import Recipe, read_settings
+from polcli.training.learner import Learner
+from polcli.training.losses.adversarial import Pool
+from polcli.training.recipe_files import made, preset
 from polcli.training.schedule import Position
 
 TINTS = {"red": (1, 0.3, 0.3), "green": (0.3, 1, 0.3), "blue": (0.3, 0.3, 1)}
@@ -50,30 +52,31 @@ def test_parameter_counts_are_the_papers():
     """Its table cuts off at one decimal: 1.7M, K × 1.1M and 2.7M."""
     with torch.device("meta"):
         modules = [
-            Autoencoder(AutoencoderSpec(tuple(read_settings("autoencoder")["widths"]))),
+            Autoencoder(AutoencoderSpec(tuple(preset("autoencoder")["widths"]))),
             Block(BlockSpec((1024,), (), (), normalised=True, autoencoder=(128, 256))),
-            PatchDiscriminator(DiscriminatorSpec("patch", (64, 128, 256, 512), 1, normalised=True)),
-            PatchDiscriminator(DiscriminatorSpec("patch", (64, 128, 256, 512), 4, normalised=True)),
+            PatchDiscriminator(PaperSpec((64, 128, 256, 512), 1)),
+            PatchDiscriminator(PaperSpec((64, 128, 256, 512), 4)),
         ]
-        assert modules[2](torch.zeros(1, 3, 256, 256)).shape == (1, 1, 30, 30)
+        assert modules[2](torch.zeros(1, 3, 256, 256)).shape == (1, 1, 1, 30, 30)
     counts = [sum(each.numel() for each in module.parameters()) for module in modules]
     assert counts == [1_777_411, 4_719_872, 2_764_737, 700_356]
 
 
 def test_the_paper_adds_a_composition_every_800_steps_unless_the_budget_is_too_small():
-    recipe = Recipe().updated(read_settings("paper"))
+    recipe = made(preset("unpaired") | preset("paper"))
     assert [Position(recipe, step, step / 160_000).iterations() for step in (0, 799, 800, 23_200)] == [1, 1, 2, 30]
     assert {Position(recipe, step, 0.2).iterations() for step in range(24_000, 24_200)} == set(range(20, 31))
     assert Position(recipe, 49, 0.49).iterations() == 30
 
 
 def test_the_pool_keeps_fifty_fakes_and_shows_old_ones_half_of_the_time():
-    pool, rng = [], np.random.default_rng(0)
-    shown = from_pool(pool, torch.arange(450.0)[:, None], rng)[:, 0]
-    assert len(pool) == 50 and 150 < (shown < torch.arange(450)).sum() < 250
-    assert len(set(shown[50:].tolist()) | {each.item() for each in pool}) == 450
+    pool, rng = Pool(), np.random.default_rng(0)
+    shown = pool.exchange(torch.arange(450.0)[:, None], rng)[:, 0]
+    assert len(pool.fakes) == 50 and 150 < (shown < torch.arange(450)).sum() < 250
+    assert len(set(shown[50:].tolist()) | {each.item() for each in pool.fakes}) == 450
 
 
+@pytest.mark.slow
 def test_a_task_carries_its_learned_autoencoder(polcli, tmp_path):
     polcli(*AUTOENCODER, "--steps", 150, "-o", "ae.safetensors")
     assert last_stats("ae.run")["val_psnr"] > 19
@@ -98,6 +101,7 @@ def test_a_task_carries_its_learned_autoencoder(polcli, tmp_path):
     assert "another autoencoder" in refused.stderr
 
 
+@pytest.mark.slow
 def test_one_block_learns_three_domains_and_can_be_given_a_fourth(polcli, tmp_path):
     with (tmp_path / "multi.toml").open("a") as recipe:
         recipe.write("\nlearning_rate = 4e-3\ncritic_rate = 3e-3\naverage = 0.9\nidentity_weight = 0\ncycle_weight = 0")
@@ -126,19 +130,40 @@ def test_one_block_learns_three_domains_and_can_be_given_a_fourth(polcli, tmp_pa
     assert levels_apart(before, after) == 0
 
 
-def test_recycling_starts_halfway(polcli, monkeypatch):
-    run, recycled = Multi.run, []
+def test_recycling_starts_halfway_and_every_domain_gets_the_identity_loss(polcli, monkeypatch):
+    translate, kept = Learner.translate, []
 
-    def watched(self, generator, z, at, labels, moved=False):
-        if len(z) > 1 and torch.equal(*labels) and not moved:
-            recycled.append(at.step)
-        return run(self, generator, z, at, labels, moved)
+    def watched(self, pixels, at, labels, **options):
+        if torch.equal(*labels):
+            kept.append((at.step, labels.source.tolist()))
+        return translate(self, pixels, at, labels, **options)
 
-    monkeypatch.setattr(Multi, "run", watched)
-    polcli(*MULTI, "--steps", 16, "-o", "t.safetensors")
-    assert recycled == [9, 13]
+    monkeypatch.setattr(Learner, "translate", watched)
+    polcli(*MULTI, "--method", "cycle", "--steps", 32, "-o", "t.safetensors")
+    assert [step for step, domains in kept if len(domains) > 1] == [17, 21, 25, 29]
+    assert {domains[0] for _, domains in kept if len(domains) == 1} == {0, 1}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        (["train", "unpaired", "--source", "red", "--target", "green"], {}),
+        (["train", "unpaired", "--source", "red", "--target", "green", "--method", "cycle"], {}),
+        (MULTI, {"from_": "red", "to": "green"}),
+    ],
+    ids=["one-sided", "cycle", "multi one-sided"],
+)
+def test_each_objective_without_pairs_learns_to_turn_red_green(polcli, tmp_path, command, options):
+    with (tmp_path / "multi.toml").open("a") as recipe:
+        recipe.write("\nlearning_rate = 4e-3\ncritic_rate = 3e-3\naverage = 0.9\ncycle_weight = 1\nidentity_weight = 0")
+        recipe.write("\npose_weight = 0\nchange_weight = 1\nshift_weight = 1\nbackbone_levels = [0, 1]")
+    polcli(*command, "--recipe", "multi.toml", "--steps", 120, "-o", "t.safetensors")
+    result = apply(tinted("red"), "t.safetensors", 2, **options)
+    assert psnr(result, tinted("green")) > psnr(tinted("red"), tinted("green")) + 5
+
+
+@pytest.mark.slow
 def test_the_refiner_learns_from_coarse_squares(polcli):
     pixels = noisy(photo(64, 64)).astype(np.float32)
     squares = pixels.reshape(8, 8, 8, 8, 3).mean((1, 3)).repeat(8, 0).repeat(8, 1)

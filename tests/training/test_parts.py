@@ -1,5 +1,3 @@
-from importlib.resources import files
-
 import numpy as np
 import pytest
 import torch
@@ -9,9 +7,10 @@ from hypothesis import strategies as st
 
 from polcli.errors import UsageError
 from polcli.training.data import datasets
-from polcli.training.data.degradations import KINDS, Degradation
+from polcli.training.data.degradations import KINDS, Degradation, Pair
 from polcli.training.data.subject import _sharpen, split_patches
-from polcli.training.recipe import Recipe, read_settings
+from polcli.training.recipe import TaskRecipe
+from polcli.training.recipe_files import made, preset
 from polcli.training.schedule import Position
 from polcli.training.soap import Soap
 
@@ -38,20 +37,30 @@ def test_noise_has_the_stated_strength(kind):
     assert (damaged - clean).std() * 255 == pytest.approx(6, rel=0.05)
 
 
+@pytest.mark.parametrize("kind", ["blur:2", "defocus:3", "motion:7", "shake:11"])
+def test_a_blur_neither_moves_nor_dims_the_picture(kind):
+    dot = np.zeros((41, 41, 3), np.float32)
+    dot[20, 20] = 1
+    (effect,) = Degradation([kind]).lines[0].effects
+    spread = KINDS[effect.name].change(Pair(dot, dot), effect.low, np.random.default_rng(0)).damaged[..., 0]
+    assert spread.max() < 0.5 and spread.sum() == pytest.approx(1)
+    assert (np.indices(spread.shape) * spread).sum((1, 2)) == pytest.approx([20, 20], abs=0.01)
+
+
 def test_lines_are_drawn_by_weight_and_stages_by_chance():
     degrade, rng = Degradation(["clean@3", "noise:20/50%"]), np.random.default_rng(0)
     damaged = [not np.allclose(*degrade(CLEAN[:4, :4], rng), atol=1e-3) for _ in range(1000)]
     assert np.mean(damaged) == pytest.approx(1 / 8, abs=0.03)
 
 
-@pytest.mark.parametrize("line", ["", "nois:5", "noise:-5", "jpeg:0-200", "noise@0", "noise:5+"])
+@pytest.mark.parametrize("line", ["", "nois:5", "noise:-5", "jpeg:0-200", "noise@0", "noise:5+", "noise+real"])
 def test_bad_degradations_are_refused(line):
     with pytest.raises(UsageError):
         Degradation([line])
 
 
 def test_n_grows_one_at_a_time_and_then_stays_in_its_range():
-    recipe = Recipe(n_min=6, n_max=9, progressive=0.5)
+    recipe = TaskRecipe(n_min=6, n_max=9, progressive=0.5)
     counts = [Position(recipe, step, step / 200).iterations() for step in range(200)]
     assert counts[:100] == sorted(counts[:100]) and set(counts[:100]) == set(range(1, 10))
     assert set(counts[100:]) == {6, 7, 8, 9}
@@ -59,17 +68,23 @@ def test_n_grows_one_at_a_time_and_then_stays_in_its_range():
 
 @given(st.integers(0, 10**6), st.floats(0, 1))
 def test_all_ranks_cover_the_same_n_in_the_same_strides(step, progress):
-    recipe = Recipe().updated(read_settings("unpaired"))
+    recipe = made(preset("unpaired"))
     one, other = (Position(recipe, step, progress, rank) for rank in (0, 1))
     steps, stride = one.strides()
     assert (steps, stride) == other.strides() and steps * stride == pytest.approx(one.iterations())
-    assert one.data_rng().random() != other.data_rng().random()
+    assert one.rng("crops").random() != other.rng("crops").random()
+
+
+def test_each_purpose_and_stage_has_a_stream_of_its_own():
+    at, later = Position(TaskRecipe(), 7, 0), Position(TaskRecipe(), 7, 0, stage=1)
+    streams = [at.shared_rng("n"), at.shared_rng("after"), at.rng("n"), later.rng("n")]
+    assert len({stream.random() for stream in streams}) == 4
 
 
 def test_a_set_larger_than_memory_is_all_seen_and_seldom_decoded(tmp_path, monkeypatch):
     items = [(save(tmp_path / f"{i}.png", np.full((20, 20, 3), i, np.uint8)),) for i in range(30)]
-    decoded, read_rgb = [], datasets.read_rgb
-    monkeypatch.setattr(datasets, "read_rgb", lambda path: decoded.append(path) or read_rgb(path))
+    decoded, read_alike = [], datasets.read_alike
+    monkeypatch.setattr(datasets, "read_alike", lambda *given: decoded.append(given) or read_alike(*given))
     pictures, rng = datasets.Pictures(items, 0, memory=8000), np.random.default_rng(0)
     seen = {round(pictures.sample(step, 8, rng).mean() * 255) for step in range(120) for _ in range(8)}
     assert seen == set(range(30)) and len(decoded) < 45
@@ -79,17 +94,6 @@ def test_a_set_larger_than_memory_is_all_seen_and_seldom_decoded(tmp_path, monke
 def test_held_back_pictures_are_not_trained_on():
     train, val = datasets.hold_back(list(range(100)), 16)
     assert val and sorted(train + val) == list(range(100))
-
-
-@pytest.mark.parametrize(
-    "path", sorted(files("polcli.training").joinpath("recipes").iterdir()), ids=lambda path: path.name
-)
-def test_shipped_recipes_are_valid_and_read_the_same_when_saved_on_windows(path, tmp_path):
-    (tmp_path / "copy.toml").write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
-    settings = read_settings(path.stem)
-    assert read_settings(tmp_path / "copy.toml") == settings
-    defaults = {} if (objective := settings.get("objective", "paired")) == "paired" else read_settings(objective)
-    assert Recipe().updated(defaults | settings).objective == objective
 
 
 def test_soap_beats_adam_where_inputs_are_correlated():

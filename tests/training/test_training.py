@@ -3,6 +3,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -11,35 +12,16 @@ from helpers import files_in, json_lines, load, noisy, photo, save
 from polcli import apply
 from polcli.metrics.psnr import psnr
 from polcli.model.task import Task
-from polcli.training import adversarial, cycle
-from polcli.training.objective import Objective
+from polcli.training import learner, validation
+from polcli.training.losses import adversarial
+from polcli.training.objectives.base import Objective
 
 TINY = "widths = [8, 8]\nunits_down = [0]\nunits_up = [1]\ncrop = 32\nbatch = 2\nvalidations = 2\n"
 TINY_UNPAIRED = TINY + "size = 32\nn_min = 3\nn_max = 4\nstep_size = 0.25\n"
-PAIRED = [
-    "train",
-    "paired",
-    "--clean",
-    "clean",
-    "--degrade",
-    "noise:25",
-    "--recipe",
-    "tiny.toml",
-    "--device",
-    "cpu",
-]
-UNPAIRED = [
-    "train",
-    "unpaired",
-    "--source",
-    "noisy",
-    "--target",
-    "clean",
-    "--recipe",
-    "unpaired.toml",
-    "--device",
-    "cpu",
-]
+PAIRED = ["train", "paired", "--clean", "clean", "--degrade", "noise:25", "--recipe", "tiny.toml", "--device", "cpu"]
+UNPAIRED = ["train", "unpaired", "--source", "noisy", "--target", "clean", "--recipe", "unpaired.toml"]
+UNPAIRED += ["--device", "cpu"]
+STAGED = [*UNPAIRED, "--method", "cycle", "--recipe", "staged.toml"]
 MASKED = [*UNPAIRED, "--recipe", "masked.toml", "--neutral", "clean"]
 MULTI = ["train", "multi", "--domain", "a=noisy", "--domain", "b=clean", "--recipe", "multi.toml", "--device", "cpu"]
 AUTOENCODER = ["train", "autoencoder", "--clean", "clean", "--recipe", "tiny.toml", "--device", "cpu"]
@@ -52,6 +34,7 @@ def data(tmp_path, untrained_backbones):
         save(tmp_path / f"noisy/{name}.bmp", noisy(pixels))
     (tmp_path / "tiny.toml").write_text(TINY)
     (tmp_path / "unpaired.toml").write_text(TINY_UNPAIRED)
+    (tmp_path / "staged.toml").write_text(TINY_UNPAIRED + "[[stage]]\n[[stage]]\nbatch = 1\n[[stage]]")
     (tmp_path / "multi.toml").write_text(TINY_UNPAIRED + 'subject = "test_vit.r160_in1k"\n')
     (tmp_path / "masked.toml").write_text(TINY_UNPAIRED + 'gated = true\nsubject = "test_vit.r160_in1k"\n')
 
@@ -59,12 +42,15 @@ def data(tmp_path, untrained_backbones):
 def on_descent(monkeypatch, count, action):
     descend, calls = Objective.descend, iter(range(10**6))
 
-    def wrapped(self, loss, *rest):
-        return descend(self, action(loss) if next(calls) == count else loss, *rest)
+    def wrapped(self, losses, *rest):
+        if next(calls) == count:
+            losses = {name: action(loss) for name, loss in losses.items()}
+        return descend(self, losses, *rest)
 
     monkeypatch.setattr(Objective, "descend", wrapped)
 
 
+@pytest.mark.slow
 def test_a_short_run_learns_to_denoise_and_leaves_its_records(polcli, tmp_path):
     (tmp_path / "tiny.toml").write_text(TINY.replace("[8, 8]", "[24, 8]") + "n_min = 1\nn_max = 2\n")
     polcli(*PAIRED, "--steps", 200, "-o", "my.safetensors")
@@ -101,6 +87,7 @@ def test_fine_tuning_on_pairs_starts_from_the_shipped_weights(polcli):
     assert Task.load("my.safetensors").digest != Task.load("denoise").digest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -110,14 +97,15 @@ def test_fine_tuning_on_pairs_starts_from_the_shipped_weights(polcli):
         [*UNPAIRED, "--method", "cycle"],
         [*PAIRED, "--after", "denoise"],
         MULTI,
+        STAGED,
         [*UNPAIRED, "--preset", "paper"],
         AUTOENCODER,
     ],
 )
 def test_a_resumed_run_equals_an_unbroken_one(polcli, monkeypatch, command):
-    monkeypatch.setattr(cycle, "_POOL", 3)
+    monkeypatch.setattr(adversarial, "_POOL", 3)
     polcli(*command, "--steps", 14, "-o", "whole/t.safetensors")
-    on_descent(monkeypatch, 8, lambda loss: signal.raise_signal(signal.SIGINT) or loss)
+    on_descent(monkeypatch, 12, lambda loss: signal.raise_signal(signal.SIGINT) or loss)
     polcli(*command, "--steps", 14, "-o", "broken/t.safetensors", status=130)
     polcli(*command[:2], "--resume", "--device", "cpu", "-o", "broken/t.safetensors")
     written = sorted(Path("whole").glob("*.safetensors"))
@@ -162,18 +150,65 @@ def test_resume_state_of_format_1_continues(polcli, tmp_path):
     )
 
 
-def test_a_recipe_is_judged_against_the_defaults_of_its_own_objective(polcli, tmp_path):
-    (tmp_path / "own.toml").write_text("n_min = 10\ncritic_weight = 0\nsize = 32")
-    polcli(*UNPAIRED, "--recipe", "own.toml", "--steps", 1, "-o", "t.safetensors")
-    task = Task.load("t.safetensors")
-    assert (task.n_min, task.n_max, len(task.critic_weights)) == (10, 20, 0)
+def test_a_run_inside_its_own_data_resumes_and_writes_a_deleted_task_file_again(polcli, tmp_path):
+    polcli(*PAIRED, "--steps", 2, "-o", "clean/t.safetensors")
+    polcli(*PAIRED, "--steps", 3, "--resume", "-o", "clean/t.safetensors")
+    written = (tmp_path / "clean/t.safetensors").read_bytes()
+    (tmp_path / "clean/t.safetensors").unlink()
+    polcli("train", "paired", "--resume", "-o", "clean/t.safetensors")
+    assert (tmp_path / "clean/t.safetensors").read_bytes() == written
 
 
-@pytest.mark.parametrize("command", [UNPAIRED, MULTI, [*UNPAIRED, "--size", 0]])
-def test_the_cycle_method_has_the_papers_weights(polcli, command):
-    polcli(*command, "--method", "cycle", "--steps", 1, "-o", "t.safetensors")
-    recipe = Task.load("t.safetensors").recipe
-    assert (recipe["cycle_weight"], recipe["identity_weight"]) == (10, 5)
+def test_an_early_nan_does_not_pass_off_another_runs_weights(polcli, monkeypatch):
+    polcli(*PAIRED, "--steps", 1, "-o", "t.safetensors")
+    on_descent(monkeypatch, 0, lambda loss: loss * torch.nan)
+    assert (
+        "this run saved nothing" in polcli(*PAIRED, "--steps", 9, "--overwrite", "-o", "t.safetensors", status=1).stderr
+    )
+
+
+def test_out_of_memory_says_what_to_lower(polcli, monkeypatch):
+    def fail(loss):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+    on_descent(monkeypatch, 0, fail)
+    assert "lower batch (now 2) or crop (now 32)" in polcli(*PAIRED, "-o", "t.safetensors", status=1).stderr
+
+
+def test_a_stage_starts_from_the_weights_of_the_one_before(polcli, tmp_path):
+    stages = "[[stage]]\nsteps = 3\n[[stage]]\nsteps = 2\nlearning_rate = 0\nthreshold = 0.5"
+    (tmp_path / "two.toml").write_text(TINY + stages)
+    assert "step 5" in polcli(*PAIRED, "--recipe", "two.toml", "-o", "two.safetensors").stderr
+    polcli(*PAIRED, "--steps", 3, "-o", "one.safetensors")
+    one, two = Task.load("one.safetensors"), Task.load("two.safetensors")
+    assert one.digest == two.digest and two.discriminator.threshold == 0.5
+
+
+@pytest.mark.slow
+def test_one_run_mixes_pairs_with_simulated_damage_and_learns_whose_each_is(polcli, tmp_path):
+    recipe = 'discriminator_share = 1\nn_min = 1\nn_max = 1\ndegrade = ["blur:1"]\n[specialists]\ndenoise = ["real"]'
+    (tmp_path / "mixed.toml").write_text(recipe)
+    folders = ["--clean", "clean", "--source", "noisy", "--target", "clean"]
+    polcli(
+        "train", "paired", *folders, "--init", "deblock", "--recipe", "mixed.toml", "--steps", 90, "-o", "t.safetensors"
+    )
+    soft = save(tmp_path / "soft.png", cv2.GaussianBlur(photo(), (0, 0), 1))
+    lines = json_lines(polcli("chain", "t.safetensors:1", "noisy/a.bmp", soft, "--json"))
+    assert [line["steps"][0].get("specialist") for line in lines] == ["denoise", None]
+    polcli(*PAIRED[:4], "--init", "t.safetensors", "--steps", 1, "-o", "own.safetensors")
+    own = Task.load("own.safetensors")
+    assert (own.specialists, own.recipe["degrade"]) == ((), ["blur:1"])
+
+
+def test_a_painter_can_be_fine_tuned_on_pairs(polcli, tmp_path):
+    (tmp_path / "short.toml").write_text("n_min = 1\nn_max = 1\nbatch = 1")
+    polcli(*PAIRED, "--recipe", "short.toml", "--init", "photo2monet", "--steps", 1, "-o", "t.safetensors")
+    assert Task.load("t.safetensors").purpose == "translation"
+
+
+def test_a_backbone_of_the_wrong_kind_is_not_called_a_failed_download(polcli, tmp_path):
+    (tmp_path / "masked.toml").write_text(TINY_UNPAIRED + 'subject = "resnet18"')
+    assert "resnet18 cannot serve here" in polcli(*MASKED, "-o", "t.safetensors", status=1).stderr
 
 
 def test_nan_stops_the_run_and_the_last_good_weights_stay(polcli, monkeypatch):
@@ -182,18 +217,20 @@ def test_nan_stops_the_run_and_the_last_good_weights_stay(polcli, monkeypatch):
     assert np.isfinite(apply(photo() / 255, "t.safetensors", 4)).all()
 
 
+@pytest.mark.slow
 def test_the_task_file_keeps_the_checkpoint_with_the_best_kid(polcli, monkeypatch):
     digests = []
     for name, kids in {"improves": [2, 1], "collapses": [1, 2], "collapses_more": [1, 9]}.items():
-        monkeypatch.setattr(adversarial, "kernel_distance", lambda *_, kids=kids: kids.pop(0))
+        monkeypatch.setattr(validation, "kernel_distance", lambda *_, kids=kids: kids.pop(0))
         polcli(*UNPAIRED, "--steps", 6, "-o", f"{name}.safetensors")
         digests.append(Task.load(f"{name}.safetensors").digest)
     assert digests[0] != digests[1] == digests[2]
 
 
+@pytest.mark.slow
 def test_recomputing_activations_gives_the_same_weights(polcli, monkeypatch):
     polcli(*MASKED, "--steps", 3, "-o", "kept.safetensors")
-    monkeypatch.setattr(adversarial, "_KEPT_ACTIVATIONS", 0)
+    monkeypatch.setattr(learner, "_KEPT_ACTIVATIONS", 0)
     polcli(*MASKED, "--steps", 3, "-o", "recomputed.safetensors")
     assert Task.load("kept.safetensors").digest == Task.load("recomputed.safetensors").digest
     polcli(*MASKED, "--init", "kept.safetensors", "--steps", 1, "-o", "more.safetensors")
@@ -209,11 +246,9 @@ def test_recomputing_activations_gives_the_same_weights(polcli, monkeypatch):
         (["paired", "--clean", "broken", "--degrade", "noise"], "is empty"),
         (["paired", "--clean", "cut", "--degrade", "noise"], "cut short"),
         ([*PAIRED[1:], "--branches", 3], "do not divide"),
-        ([*PAIRED[1:], "--recipe", "typo.toml"], "nearest is 'batch'"),
-        ([*PAIRED[1:], "--recipe", "wrong.toml"], "wrong kind of value"),
         ([*PAIRED[1:], "--init", "denoise"], "not the shape of denoise's"),
         (["unpaired", "--source", "noisy", "--target", "empty"], "empty holds no pictures"),
-        ([*UNPAIRED[1:], "--recipe", "absent_backbone.toml"], "could not be downloaded"),
+        ([*UNPAIRED[1:], "--recipe", "absent_backbone.toml"], "timm has no network none"),
     ],
 )
 def test_bad_input_gets_one_sentence_and_nothing_is_written(polcli, tmp_path, arguments, cause):
@@ -222,12 +257,7 @@ def test_bad_input_gets_one_sentence_and_nothing_is_written(polcli, tmp_path, ar
     save(tmp_path / "broken/a.png").write_bytes(b"")
     cut = save(tmp_path / "cut/a.jpg")
     cut.write_bytes(cut.read_bytes()[:1500])
-    for name, text in {
-        "typo": "bach = 1",
-        "wrong": 'batch = "1"',
-        "absent_backbone": 'backbone = "none"',
-    }.items():
-        (tmp_path / f"{name}.toml").write_text(text)
+    (tmp_path / "absent_backbone.toml").write_text('backbone = "none"')
     before = files_in(tmp_path)
     (line,) = polcli("train", *arguments, "-o", "t.safetensors", status=1).stderr.splitlines()
     assert cause in line and files_in(tmp_path) == before

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from polcli.images.picture import to_bytes, to_float
+from polcli.images.samples import to_bytes, to_float
 
 CHROMA_420, CHROMA_422, CHROMA_444 = 0x221111, 0x211111, 0x111111  # OpenCV's sampling factors
 

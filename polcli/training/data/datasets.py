@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from polcli.images.folders import list_pictures, match_pairs
-from polcli.images.picture import to_float
-from polcli.images.read import read_rgb, upright_size
+from polcli.images.read import read_alike, upright_size
+from polcli.images.samples import to_float
 
 # A picture, or the source and target of a pair.
 Item = tuple[Path, ...]
@@ -55,10 +55,11 @@ class Pictures:
     a large set then costs one decoding every few steps, and still depends on nothing but the step.
     """
 
-    def __init__(self, items: list[Item], size: int, memory: int = MEMORY) -> None:
+    def __init__(self, items: list[Item], size: int, memory: int = MEMORY, to_restore: bool = False) -> None:
         self.items = items
         self.size = size
         self.memory = memory
+        self.to_restore = to_restore  # counts are then mapped as they are for a restoration task
         self.masks: np.ndarray | None = None  # for each item, a map stretched over it as one more channel
         self._order = np.random.default_rng(0).permutation(len(items))
         self._cache: OrderedDict[int, np.ndarray] = OrderedDict()
@@ -78,7 +79,7 @@ class Pictures:
 
     def _load(self, index: int) -> np.ndarray:
         if index not in self._cache:
-            layers = [read_rgb(path) for path in self.items[index]]
+            layers = read_alike(self.items[index], self.to_restore)
             height, width = self._working_size(*layers[0].shape[:2])
             method = cv2.INTER_AREA if height < len(layers[0]) else cv2.INTER_CUBIC
             layers = [cv2.resize(layer, (width, height), interpolation=method) for layer in layers]

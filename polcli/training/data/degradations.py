@@ -1,23 +1,23 @@
-"""Damage to learn from: stages that compose into lines, and lines that mix. Training and benchmarks share them.
+"""Damage to learn from: effects that compose into lines, and lines that mix. Training and benchmarks share them.
 
 Pictures here are float32 (H, W, 3) RGB from 0 to 1.
 """
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from polcli.errors import UsageError
-from polcli.images.picture import to_bytes, to_float
+from polcli.images.samples import to_bytes, to_float
 from polcli.training.data import blurs, compression, drawn, noises, scenes
 from polcli.training.data.filters import smooth
 from polcli.training.data.sensor import sensor
 
-REAL = "real"  # a line that begins with this stage takes one of the user's own pairs
+REAL = "real"  # a line that begins with this effect takes one of the user's own pairs
 
 
 class Pair(NamedTuple):
@@ -92,11 +92,11 @@ KINDS = {
     "border": Kind(_scene(scenes.border), (0.3, 0.8), (0, 0.99)),
 }
 _NUMBER = r"(\d+(?:\.\d+)?|\.\d+)"
-_STAGE = re.compile(rf"([a-z]+)(?::{_NUMBER}(?:-{_NUMBER})?)?(?:/{_NUMBER}%)?")
+_EFFECT = re.compile(rf"([a-z]+)(?::{_NUMBER}(?:-{_NUMBER})?)?(?:/{_NUMBER}%)?")
 
 
 @dataclass(frozen=True)
-class Stage:
+class Effect:
     """`kind:low-high/chance%`: one change, at a strength drawn from its range."""
 
     name: str
@@ -105,8 +105,8 @@ class Stage:
     chance: float
 
     @staticmethod
-    def parse(text: str) -> "Stage":
-        match = _STAGE.fullmatch(text)
+    def parse(text: str) -> "Effect":
+        match = _EFFECT.fullmatch(text)
         if not match or match[1] not in KINDS:
             raise UsageError(f"'{text}' is not a degradation; write one like noise:5-50, from {', '.join(KINDS)}.")
         kind = KINDS[match[1]]
@@ -114,35 +114,36 @@ class Stage:
         least, most = kind.limits
         if low < least or high > most:
             raise UsageError(f"'{text}' is out of range; {match[1]} goes from {least:g} to {most:g}.")
-        return Stage(match[1], low, high, float(match[4] or 100) / 100)
+        return Effect(match[1], low, high, float(match[4] or 100) / 100)
 
 
 @dataclass(frozen=True)
 class Line:
-    """Stages in order, and a weight, as in `blur:1-2+noise:5/50%@3`."""
+    """Effects in order, and a weight, as in `blur:1-2+noise:5/50%@3`."""
 
-    stages: tuple[Stage, ...]
+    effects: tuple[Effect, ...]
     weight: float
+    specialist: int = 0  # which task it is for: 0 for the one in training, or its specialists from 1
 
     @staticmethod
     def parse(text: str) -> "Line":
         body, _, weight = "".join(text.lower().split()).partition("@")
         if weight and not (re.fullmatch(_NUMBER, weight) and float(weight)):
             raise UsageError(f"'{text}' has a bad weight; put a positive number after the @.")
-        stages = tuple(Stage.parse(stage) for stage in re.split("[+,]", body))
-        if any(stage.name == REAL and (index or stage.chance < 1) for index, stage in enumerate(stages)):
+        effects = tuple(Effect.parse(effect) for effect in re.split("[+,]", body))
+        if any(effect.name == REAL and (index or effect.chance < 1) for index, effect in enumerate(effects)):
             raise UsageError(f"'{text}' misplaces {REAL}; put it first in a line, with no chance after it.")
-        return Line(stages, float(weight or 1))
+        return Line(effects, float(weight or 1))
 
     @property
     def is_real(self) -> bool:
-        return self.stages[0].name == REAL
+        return self.effects[0].name == REAL
 
     def __call__(self, pair: Pair, rng: Generator) -> Pair:
-        for stage in self.stages:
-            if rng.random() < stage.chance:
-                pair = KINDS[stage.name].change(pair, rng.uniform(stage.low, stage.high), rng)
-        if self.is_real and len(self.stages) == 1:
+        for effect in self.effects:
+            if rng.random() < effect.chance:
+                pair = KINDS[effect.name].change(pair, rng.uniform(effect.low, effect.high), rng)
+        if self.is_real and len(self.effects) == 1:
             return pair
         return Pair(to_float(to_bytes(pair.damaged)), pair.clean)  # rounded as a file would be
 
@@ -150,8 +151,9 @@ class Line:
 class Degradation:
     """A mixture of lines. Each picture gets one, drawn by their weights."""
 
-    def __init__(self, lines: Sequence[str]) -> None:
-        self.lines = [Line.parse(line) for line in lines]
+    def __init__(self, lines: Sequence[str], of_specialists: Sequence[Sequence[str]] = ()) -> None:
+        groups = enumerate([lines, *of_specialists])
+        self.lines = [replace(Line.parse(line), specialist=index) for index, group in groups for line in group]
         weights = np.array([line.weight for line in self.lines])
         self._shares = weights / weights.sum()
 

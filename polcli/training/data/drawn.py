@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
-from polcli.images.picture import to_bytes, to_float
+from polcli.images.samples import to_bytes, to_float
 from polcli.training.data.filters import log_uniform
 
 _FINER = 3  # shapes are drawn this much larger and shrunk, as a lens would see them
@@ -41,8 +41,8 @@ def drawn(photo: np.ndarray, count: float, rng: Generator) -> np.ndarray:
         angle = rng.normal(0, 0.12) if rng.random() < 0.5 else rng.uniform(0, np.pi)
         placed = (square - square.mean() + rng.normal(0, 0.1 * side, (4, 2)) @ [1, 1j]) * np.exp(1j * angle)
         placed += rng.uniform(0.15, 0.85, 2) * large @ [1, 1j]
-        corners = (np.stack([each.real, each.imag], 1).astype(np.float32) for each in (square, placed))
-        matrix = cv2.getPerspectiveTransform(*corners)
+        start, end = (np.stack([each.real, each.imag], 1).astype(np.float32) for each in (square, placed))
+        matrix = cv2.getPerspectiveTransform(start, end)
         cv2.warpPerspective(_facade(side, photo, rng), matrix, large, canvas, cv2.INTER_NEAREST, cv2.BORDER_TRANSPARENT)
     shade = photo[..., 1:2] - photo[..., 1].mean()
     scene = to_float(cv2.resize(canvas, size, interpolation=cv2.INTER_AREA))
@@ -59,7 +59,7 @@ def page(photo: np.ndarray, count: float, rng: Generator) -> np.ndarray:
     image = Image.fromarray(to_bytes(photo))
     draw, side = ImageDraw.Draw(image), max(image.size)
     for index in range(round(count)):
-        grey = int(rng.choice([255, rng.integers(215, 256), rng.integers(60)]))
+        grey = int(rng.choice([255, int(rng.integers(215, 256)), int(rng.integers(60))]))
         paper = (grey,) * 3 if rng.random() < 0.7 else tuple(rng.integers(256, size=3).tolist())
         contrasting = int(rng.integers(90) if sum(paper) > 380 else rng.integers(170, 256))
         ink = (contrasting,) * 3 if rng.random() < 0.7 else tuple(rng.integers(256, size=3).tolist())

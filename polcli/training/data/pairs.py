@@ -25,8 +25,7 @@ class Pairs:
         assert pictures
         return pictures
 
-    def sample(self, step: int, side: int, rng: Generator) -> np.ndarray:
-        line = self.degradation.draw(rng)
+    def sample(self, line: Line, step: int, side: int, rng: Generator) -> np.ndarray:
         pictures, margin = self.pictures_for(line), 0 if line.is_real else _MARGIN
         crop = pictures.sample(step, side + 2 * margin, rng)
         if rng.random() < 0.5:  # most of a photo is flat, and teaches little

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from polcli.images.picture import to_bytes
+from polcli.images.samples import to_bytes
 from polcli.metrics.backbones import Backbone
 from polcli.training.data.datasets import Pictures, to_batch
 

@@ -1,0 +1,57 @@
+"""A task as one ONNX file, with n as an input."""
+
+import warnings
+
+import torch
+from torch import Tensor, nn
+
+from polcli.errors import import_extra
+from polcli.model import formula
+from polcli.model.grain import PERIOD
+from polcli.model.modules import Autoencoder, Block, add_to_memory, pad_to_multiple
+from polcli.model.task import Task
+
+
+class _Exported(nn.Module):
+    def __init__(self, task: Task, source: str | None, to: str | None) -> None:
+        super().__init__()
+        self.autoencoder, self.block = Autoencoder.of(task.space), Block.of(task.towards(to))
+        memory = task.memory(source, 0, 0, PERIOD, PERIOD)
+        self.memory = None if memory is None else torch.tensor(memory)
+
+    def _enter(self, z: Tensor) -> Tensor:
+        if self.memory is None:
+            return z
+        rows, columns = (torch.arange(z.shape[axis]) % self.memory.shape[axis - 1] for axis in (2, 3))
+        return add_to_memory(z, self.memory.index_select(1, rows).index_select(2, columns))
+
+    def forward(self, image: Tensor, n: Tensor) -> Tensor:
+        def looped(z: Tensor) -> Tensor:
+            """fⁿ as one node of the graph. Python's own loop would be unrolled for one n."""
+            return torch.while_loop(
+                lambda done, z: done < n,
+                lambda done, z: (done + 1, self.block(z).contiguous()),
+                (torch.zeros_like(n), z.contiguous()),
+            )[1]
+
+        padded = pad_to_multiple(image, self.block.spec.multiple)
+        output = formula.result(self.autoencoder, [formula.Power(looped, 1, self._enter)], padded)
+        output = output.narrow(2, 0, image.shape[2]).narrow(3, 0, image.shape[3]).clamp(0, 1)
+        return torch.where(n > 0, output, image)  # a learned autoencoder is not exact
+
+
+def to_onnx(task: Task, source: str | None, to: str | None) -> bytes:
+    """`image` (float32, 1×3×H×W, 0 to 1) and `n` (int64 scalar) in, `output` out."""
+    import_extra("onnxscript", "export", "Export")
+    free = torch.export.Dim.DYNAMIC
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            _Exported(task, source, to).eval(),
+            (torch.rand(1, 3, 99, 131), torch.tensor(2)),
+            input_names=["image", "n"],
+            output_names=["output"],
+            dynamic_shapes=({2: free, 3: free}, None),
+            verbose=False,
+        )
+    assert program
+    return program.model_proto.SerializeToString()

@@ -1,0 +1,1 @@
+"""A format per file. Each has sizes(file), read(data) and write(picture, file, quality)."""

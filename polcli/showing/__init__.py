@@ -1,0 +1,1 @@
+"""Sheets and pages that show people what a task did."""

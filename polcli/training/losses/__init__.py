@@ -1,0 +1,1 @@
+"""Losses: small objects that are given all they need, and return a weighted number."""

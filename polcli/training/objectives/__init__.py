@@ -1,0 +1,1 @@
+"""What a run learns, a file for each. An objective's `step` reads top to bottom."""

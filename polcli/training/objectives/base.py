@@ -1,0 +1,73 @@
+"""What the loop asks of an objective."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from polcli.model.autoencoder import Space
+from polcli.model.task import Task
+from polcli.team import Team
+from polcli.training.recipe import Recipe
+from polcli.training.schedule import Position
+from polcli.training.validation import Validation
+
+
+class Objective(ABC):
+    """A subclass registers all that it learns, which makes it resumable."""
+
+    def __init__(self, recipe: Recipe, team: Team) -> None:
+        self.team = team
+        self.modules = nn.ModuleDict()
+        self.optimisers: dict[str, torch.optim.Optimizer] = {}
+        self._longest_gradient = math.inf if recipe.is_paper else 1.0
+
+    def begin(self) -> None:  # noqa: B027
+        """Slow preparation, done once any saved state is loaded. It counts towards a budget in minutes."""
+
+    @abstractmethod
+    def step(self, at: Position) -> dict[str, float]:
+        """Learn from one batch, and return its losses."""
+
+    @abstractmethod
+    def validate(self) -> Validation: ...
+
+    @abstractmethod
+    def products(self, name: str) -> Mapping[str, Task | Space]:
+        """What the run has made so far, by the suffix that its file name gets."""
+
+    def register(self, name: str, module: nn.Module, optimiser: torch.optim.Optimizer | None = None) -> None:
+        self.modules[name] = module
+        if optimiser:
+            self.optimisers[name] = optimiser
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._parts().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+
+    def _parts(self) -> dict[str, Any]:
+        return {"modules": self.modules, **self.optimisers}
+
+    def descend(self, losses: dict[str, Tensor], rate: float, *names: str) -> dict[str, float]:
+        """Lower the sum of `losses` with the named optimisers, and return their values.
+
+        Raises FloatingPointError before bad gradients reach a weight.
+        """
+        optimisers = [self.optimisers[name] for name in names]
+        for optimiser in optimisers:
+            optimiser.zero_grad()
+        torch.stack(list(losses.values())).sum().backward()
+        for optimiser in optimisers:
+            (group,) = optimiser.param_groups
+            self.team.average([weight.grad for weight in group["params"] if weight.grad is not None])
+            if not nn.utils.clip_grad_norm_(group["params"], self._longest_gradient).isfinite():
+                raise FloatingPointError
+            group["lr"] = rate
+            optimiser.step()
+        return {name: loss.item() for name, loss in losses.items()}

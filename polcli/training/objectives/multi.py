@@ -1,0 +1,192 @@
+"""One block for several domains, after the multi-branch discriminator paper (arXiv 1901.10895).
+
+`cycle` has StarGAN's losses. `one-sided` is taught on a frozen backbone's features instead.
+Either way, the class heads in the task file learn to name a picture's domain.
+"""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from polcli.model.modules import Labels
+from polcli.model.task import Task
+from polcli.team import Team
+from polcli.training.basis import Basis
+from polcli.training.data.counterparts import find_counterparts
+from polcli.training.data.datasets import Pictures
+from polcli.training.learner import Learner
+from polcli.training.losses.adversarial import adversarial_loss, class_loss, frozen
+from polcli.training.losses.features import FeatureLoss
+from polcli.training.losses.pixels import ChangeLoss, CycleLoss, IdentityLoss
+from polcli.training.losses.shift import ShiftLoss
+from polcli.training.networks import (
+    adversary_optimiser,
+    cropper_for,
+    load_backbone,
+    mixed_precision,
+    patch_discriminator,
+)
+from polcli.training.objectives.base import Objective
+from polcli.training.recipe import MultiOneSidedRecipe, MultiRecipe
+from polcli.training.schedule import Position
+from polcli.training.validation import Kid, Validation, to_picture
+
+_OCCASIONALLY = 4  # steps between those that recycle, and between those with an identity loss
+_MOST_VALIDATED = 64
+
+
+class Multi(Objective):
+    """All that the two methods share. They differ in how a result is judged."""
+
+    def __init__(
+        self, recipe: MultiRecipe, team: Team, train: list[Pictures], val: list[Pictures], basis: Basis
+    ) -> None:
+        super().__init__(recipe, team)
+        self.recipe, self.train, self.val = recipe, train, val
+        self.learner = Learner(recipe, basis, basis.init, team.device)
+        self.discriminator = patch_discriminator(recipe, len(train), basis.init, team.device)
+        self.cropper = cropper_for(recipe, self.learner.block, self.discriminator, team.device)
+        self.kid = Kid(load_backbone(recipe, team.device), self.cropper)
+        self.cycle_loss, self.identity_loss = CycleLoss(recipe.cycle_weight), IdentityLoss(recipe.identity_weight)
+        self.register("block", self.learner.weights, self.learner.optimiser)
+        self.register("discriminator", self.discriminator, adversary_optimiser(recipe, self.discriminator))
+
+    def labels(self, source: np.ndarray, target: np.ndarray) -> Labels:
+        return Labels(*(torch.as_tensor(each, device=self.team.device) for each in (source, target)))
+
+    def draw(self, at: Position) -> tuple[Tensor, Labels]:
+        """Crops, with any sketches as further channels. The domains take turns, and the target is any other."""
+        rng, count = at.rng("crops"), len(self.train)
+        source = (rng.integers(count) + np.arange(self.recipe.batch)) % count
+        target = (source + rng.integers(1, count, len(source))) % count
+        return self.cropper.draw([self.train[index] for index in source], at.step, rng), self.labels(source, target)
+
+    def translated(self, real: Tensor, labels: Labels, at: Position) -> tuple[Tensor, Labels, Tensor]:
+        """What the block was given, with its labels, and its result. Now and then it is given its own output."""
+        if at.progress < self.recipe.recycle_from or at.step % _OCCASIONALLY != 1:
+            return real, labels, self.learner.translate(real, at, labels, first=True)
+        with torch.no_grad():
+            given = self.learner.translate(real, at, labels, first=True)
+        again = Labels(labels.target, labels.target)
+        return given, again, self.learner.translate(given, at, again)
+
+    def keeping_losses(self, real: Tensor, fake: Tensor, labels: Labels, at: Position) -> dict[str, Tensor]:
+        """Those that hold a result to its source."""
+        translate, losses = partial(self.learner.translate, at=at), {}
+        if self.recipe.cycle_weight:
+            losses["cycle"] = self.cycle_loss(partial(translate, labels=Labels(*labels[::-1])), fake, real)
+        if self.recipe.identity_weight and at.step % _OCCASIONALLY == 3:
+            same = Labels(labels.source[:1], labels.source[:1])
+            losses["identity"] = self.identity_loss(partial(translate, labels=same), real[:1])
+        return losses
+
+    def logits(self, real: Tensor, fake: Tensor) -> tuple[Tensor, ...]:
+        with mixed_precision(self.recipe, self.team.device):
+            return self.discriminator(torch.cat([real, fake.detach()])).chunk(2)
+
+    @torch.no_grad()
+    def validate(self) -> Validation:
+        """Held-back pictures go to the other domains in turn."""
+        names = self.learner.basis.domains
+        outputs: list[list[Tensor]] = [[] for _ in names]
+        named, rows = [], []
+        for source, val in enumerate(self.val):
+            others = [*range(source + 1, len(names)), *range(source)]
+            for index in range(min(len(val), -(-_MOST_VALIDATED // len(names)))):
+                pixels, is_shown = self.cropper.middle(val, index), index < 3
+                named.append(int(self.discriminator(pixels)[:, :, 1:].mean((0, 1, 3, 4)).argmax()) == source)
+                row = [(names[source], to_picture(pixels))]
+                for target in others if is_shown else [others[index % len(others)]]:
+                    result = self.learner.results(pixels, self.labels(np.array([source]), np.array([target])))[-1]
+                    outputs[target].append(result)
+                    row.append((f"to {names[target]}", to_picture(result)))
+                if is_shown:
+                    rows.append(row)
+        kid = float(np.mean([self.kid(*each) for each in zip(outputs, self.train, strict=True)]))
+        return Validation({"kid": kid, "named": float(np.mean(named))}, rows, loss=kid)
+
+
+class MultiCycle(Multi):
+    def step(self, at: Position) -> dict[str, float]:
+        recipe = self.recipe
+        real, labels = self.draw(at)
+        *_, fake = self.translated(real, labels, at)
+        logits = frozen(self.discriminator, fake)
+        losses = {
+            "adversarial": adversarial_loss(logits[:, :, 0], True),
+            "class": recipe.class_weight * class_loss(logits[:, :, 1:], labels.target),
+            **self.keeping_losses(real, fake, labels, at),
+        }
+        figures = self.descend(losses, recipe.learning_rate * at.rate(), "block")
+        self.learner.update_average(at)
+
+        on_real, on_fake = self.logits(real, fake)
+        loss = adversarial_loss(on_real[:, :, 0], True) + adversarial_loss(on_fake[:, :, 0], False)
+        loss = loss + class_loss(on_real[:, :, 1:], labels.source)
+        return figures | self.descend({"discriminator": loss}, recipe.critic_rate * at.rate(), "discriminator")
+
+    def products(self, name: str) -> dict[str, Task]:
+        return {"": self.learner.task(name, self.discriminator)}
+
+
+class MultiOneSided(Multi):
+    recipe: MultiOneSidedRecipe
+
+    def __init__(
+        self, recipe: MultiOneSidedRecipe, team: Team, train: list[Pictures], val: list[Pictures], basis: Basis
+    ) -> None:
+        super().__init__(recipe, team, train, val, basis)
+        self.feature_loss = FeatureLoss(recipe, train, self.cropper, basis.init)
+        self.change_loss, self.shift_loss = ChangeLoss(recipe.change_weight), ShiftLoss(recipe.shift_weight)
+        self.register("moments", self.feature_loss.moments)
+        if critic := self.feature_loss.critic:
+            self.register("critic", critic, adversary_optimiser(recipe, critic))
+
+    def begin(self) -> None:
+        self.feature_loss.measure_targets()
+        if self.recipe.pose_weight:
+            precision = mixed_precision(self.recipe, self.team.device)
+            found = find_counterparts(self.train, self.recipe.subject, self.team.device, precision)
+            for pictures, sketches in zip(self.train, found, strict=True):
+                pictures.masks = sketches
+
+    def step(self, at: Position) -> dict[str, float]:
+        recipe, shift = self.recipe, self.feature_loss.shift(at)
+        crops, labels = self.draw(at)
+        real, everywhere = crops[:, :3], torch.ones_like(crops[:, :1])
+        given, route, fake = self.translated(real, labels, at)
+        losses = self.keeping_losses(real, fake, labels, at)
+        if recipe.pose_weight:
+            sketch = crops[:, 3:].unflatten(1, (len(self.train), 4))[range(len(real)), labels.target]
+            losses["pose"] = recipe.pose_weight * F.l1_loss(fake, real.lerp(sketch[:, :3], sketch[:, 3:]))
+        # A backbone's gradients take very long to move a whole face, so the block first learns the sketches alone.
+        only_sketches = recipe.pose_weight and at.progress < recipe.sketch_share
+        if not only_sketches:
+            seen_fake = self.feature_loss.see(fake, everywhere, shift, labels.target.cpu().numpy())
+            losses |= self.feature_loss(seen_fake)
+            losses["change"] = self.change_loss(real, fake)
+            if recipe.shift_weight:
+                losses["shift"] = self.shift_loss(
+                    partial(self.learner.translate, at=at, labels=route), given, fake, shift
+                )
+        figures = self.descend(losses, recipe.learning_rate * at.rate(), "block")
+        self.learner.update_average(at)
+
+        rate = recipe.critic_rate * at.rate()
+        if self.feature_loss.critic and not only_sketches:
+            seen_real = self.feature_loss.see(real, everywhere, shift, labels.source.cpu().numpy())
+            loss = self.feature_loss.of_critic(seen_fake, seen_real, recipe.class_weight)
+            figures |= self.descend({"critic": loss}, rate, "critic")
+        # The discriminator is no adversary here, and for auto-n a finished result must count as the target.
+        on_real, on_fake = self.logits(real, fake)
+        loss = (
+            class_loss(on_real[:, :, 1:], labels.source)
+            + class_loss(on_fake[:, :, 1:], labels.target) * at.progress / 2
+        )
+        return figures | self.descend({"discriminator": loss}, rate, "discriminator")
+
+    def products(self, name: str) -> dict[str, Task]:
+        return {"": self.learner.task(name, self.discriminator, critic_weights=self.feature_loss.critic_weights())}

@@ -1,0 +1,135 @@
+"""One block, taught on the features of a frozen backbone. A penalty on change stands in for the round trip."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from polcli.model.task import Task
+from polcli.team import Team
+from polcli.training.basis import Basis
+from polcli.training.data.crops import Domains
+from polcli.training.data.datasets import Pictures, with_mask
+from polcli.training.data.subject import find_subjects
+from polcli.training.learner import Learner
+from polcli.training.losses.adversarial import adversarial_loss
+from polcli.training.losses.features import FeatureLoss, attention
+from polcli.training.losses.gate import GateLoss, gate_logits, recoloured
+from polcli.training.losses.pixels import ChangeLoss, IdentityLoss, TransplantLoss
+from polcli.training.losses.shift import ShiftLoss
+from polcli.training.networks import (
+    adversary_optimiser,
+    cropper_for,
+    load_backbone,
+    mixed_precision,
+    patch_discriminator,
+)
+from polcli.training.objectives.base import Objective
+from polcli.training.recipe import OneSidedRecipe
+from polcli.training.schedule import Position
+from polcli.training.validation import Kid, Validation, validate_translation
+
+_OCCASIONALLY = 4  # steps between the terms that need not be in every one
+
+
+class OneSided(Objective):
+    """With `subject` in the recipe, masks tell the critic where to look and the block where to act."""
+
+    def __init__(self, recipe: OneSidedRecipe, team: Team, domains: Domains, basis: Basis) -> None:
+        super().__init__(recipe, team)
+        self.recipe, self.domains = recipe, domains
+        self.learner = Learner(recipe, basis, basis.init, team.device)
+        self.discriminator = patch_discriminator(recipe, 0, basis.init, team.device)
+        self.cropper = cropper_for(recipe, self.learner.block, self.discriminator, team.device)
+        self.kid = Kid(load_backbone(recipe, team.device), self.cropper)
+        self.masks: list[Tensor] = []
+
+        self.feature_loss = FeatureLoss(recipe, [domains.target], self.cropper, basis.init)
+        self.change_loss = ChangeLoss(recipe.change_weight, recipe.background_weight)
+        self.shift_loss, self.gate_loss = ShiftLoss(recipe.shift_weight), GateLoss()
+        self.transplant_loss = TransplantLoss(recipe.transplant_weight)
+        self.identity_loss = IdentityLoss(recipe.identity_weight)
+
+        self.register("block", self.learner.weights, self.learner.optimiser)
+        self.register("discriminator", self.discriminator, adversary_optimiser(recipe, self.discriminator))
+        self.register("moments", self.feature_loss.moments)
+        if critic := self.feature_loss.critic:
+            self.register("critic", critic, adversary_optimiser(recipe, critic))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**super().state_dict(), "masks": self.masks}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.masks = state["masks"]
+
+    def begin(self) -> None:
+        if self.recipe.subject:
+            sets = (self.domains.source, self.domains.target)
+            self.masks = self.masks or [find_subjects(each, self.recipe.subject, self.team.device) for each in sets]
+            for pictures, masks in zip(sets, self.masks, strict=True):
+                pictures.masks = masks.numpy()
+        self.feature_loss.measure_targets()
+
+    def step(self, at: Position) -> dict[str, float]:
+        recipe, domains, learner = self.recipe, self.domains, self.learner
+        translate, shift = partial(learner.translate, at=at), self.feature_loss.shift(at)
+        pixels, subject = self._draw(domains.source, recipe.batch, at, "source")
+        real, real_subject = self._draw(domains.target, recipe.batch, at, "target")
+        neutral, _ = self._draw(domains.neutral or domains.target, 1, at, "neutral")
+
+        with gate_logits(learner.block) as gates:
+            source, fake = learner.given(pixels, at), translate(pixels, first=True)
+        # The backbone sees no change beside the subject, or the block would earn by adding legs to the grass.
+        shown = source.lerp(fake, F.max_pool2d(3 * subject, 3, 1, 1).clamp(max=1)) if recipe.subject else fake
+        seen_fake = self.feature_loss.see(shown, subject, shift)
+        losses = self.feature_loss(seen_fake)
+        losses["change"] = self.change_loss(source, fake, subject)
+        if recipe.shift_weight:
+            losses["shift"] = self.shift_loss(translate, source, fake, shift)
+        if gates and recipe.subject:
+            losses["gate"] = self.gate_loss(gates, subject) + self.gate_loss(*self._more_gates(neutral, at))
+        if recipe.transplant_weight:
+            losses["transplant"] = self.transplant_loss(translate, source, fake, real)
+        if recipe.identity_weight and at.step % _OCCASIONALLY == 0:
+            losses["identity"] = self.identity_loss(translate, neutral if at.step // _OCCASIONALLY % 2 else real[:1])
+        figures = self.descend(losses, recipe.learning_rate * at.rate(), "block")
+        learner.update_average(at)
+
+        rate = recipe.critic_rate * at.rate()
+        if self.feature_loss.critic:
+            loss = self.feature_loss.of_critic(seen_fake, self.feature_loss.see(real, real_subject, shift))
+            figures |= self.descend({"critic": loss}, rate, "critic")
+        if at.step % _OCCASIONALLY == 1:
+            # Auto-n must work without the backbone, so a small discriminator learns the target from the source.
+            # Finished results count as targets: taught to reject them, it would find n = 0 the most real.
+            with mixed_precision(recipe, self.team.device):
+                logits = self.discriminator(shift(torch.cat([source, fake.clamp(0, 1), real]).detach()))
+            on_source, on_fake, on_real = logits[:, :, 0].chunk(3)
+            loss = 2 * adversarial_loss(on_source, False, seen_fake.where) + adversarial_loss(
+                on_fake, True, seen_fake.where
+            )
+            loss = loss + adversarial_loss(on_real, True, attention(shift(real_subject)))
+            figures |= self.descend({"discriminator": loss}, rate, "discriminator")
+        return figures
+
+    def _draw(self, pictures: Pictures, count: int, at: Position, stream: str) -> tuple[Tensor, Tensor]:
+        return with_mask(self.cropper.draw([pictures] * count, at.step, at.rng(stream)))
+
+    def _more_gates(self, neutral: Tensor, at: Position) -> tuple[list[Tensor], Tensor]:
+        """The gate on further pictures, with their masks. One iteration is enough to practise finding the subject."""
+        pixels, subject = self._draw(self.domains.source, self.recipe.batch, at, "practice")
+        if self.domains.neutral:
+            pixels, subject = torch.cat([pixels, neutral]), torch.cat([subject, torch.zeros_like(subject[:1])])
+        with gate_logits(self.learner.block) as gates:
+            self.learner.iterate(self.learner.autoencoder.encode(recoloured(pixels, at.rng("colours"))))
+        return gates, subject
+
+    @torch.no_grad()
+    def validate(self) -> Validation:
+        return validate_translation(self.learner, self.domains, self.kid)
+
+    def products(self, name: str) -> dict[str, Task]:
+        return {"": self.learner.task(name, self.discriminator, critic_weights=self.feature_loss.critic_weights())}

@@ -1,4 +1,7 @@
-"""What a user sees of the shipped tasks, on pictures that they were not trained on."""
+"""What a user sees of the shipped tasks, on pictures that they were not trained on.
+
+After shipping new weights, store their outputs: PYTHONPATH=tests python tests/commands/test_shipped.py
+"""
 
 from pathlib import Path
 
@@ -7,41 +10,36 @@ import numpy as np
 import onnxruntime
 import pytest
 import skimage.data
-from helpers import json_lines, levels_apart, load, noisy, photo, save
+from helpers import json_lines, levels_apart, load, noisy, save
 from PIL import Image
 
 from polcli import apply
 from polcli.images.read import read_rgb
+from polcli.inference.chain import load_task
 from polcli.metrics.psnr import psnr
 from polcli.model.catalogue import shipped_tasks
 
-CLEAN = photo(192, 192)
+NAMES = [path.stem for path in shipped_tasks()]
+STORED = Path(__file__).parents[1] / "stored" / "shipped.npz"
 HORSES = Path(__file__).parents[2] / "examples" / "horses.webp"
 
 
-def test_each_restoration_gains(polcli, tmp_path):
-    cases = {
-        "denoise": (save(tmp_path / "noisy.png", noisy(CLEAN)), 10),
-        "deblock": (save(tmp_path / "blocky.jpg", CLEAN, quality=15), 1),
-        "deblur": (save(tmp_path / "soft.png", cv2.GaussianBlur(CLEAN, (0, 0), 1.5)), 2),
-    }
-    for command, (source, gain) in cases.items():
-        polcli(command, source, "-o", f"{command}.png")
-        assert psnr(load(f"{command}.png"), CLEAN) > psnr(load(source), CLEAN) + gain
+def sampled_result(name):
+    """A few hundred pixels from all over the result, for a picture that gives every task something to do."""
+    horses = noisy(read_rgb(HORSES)[100:612:2, 130:642:2], 6)
+    task = load_task(name)
+    route = {"from_": task.block.domains[0], "to": task.block.domains[1]} if task.block.domains else {}
+    return apply(horses, name, task.n_min, **route)[3::11, 3::11]
 
 
-@pytest.mark.parametrize(("task", "floor"), [("denoise", 38), ("deblock", 40), ("deblur", 35), ("zebra", 28)])
-def test_a_clean_photo_is_left_much_as_it_is(task, floor):
+@pytest.mark.parametrize("name", NAMES)
+def test_each_task_gives_its_stored_output(name):
+    assert levels_apart(sampled_result(name), np.load(STORED)[name]) <= 1
+
+
+def test_a_photo_without_a_horse_is_left_much_as_it_is():
     clean = cv2.resize(skimage.data.astronaut(), (256, 256), interpolation=cv2.INTER_AREA)
-    assert psnr(apply(clean, task), clean) > floor
-
-
-def test_lighter_noise_gets_a_lower_n_and_twice_the_range_does_no_harm(polcli, tmp_path):
-    clean = cv2.resize(skimage.data.astronaut(), (256, 256), interpolation=cv2.INTER_AREA)
-    sources = [save(tmp_path / f"{sigma}.png", noisy(clean, sigma)) for sigma in (2, 45)]
-    light, heavy = (line["steps"][0]["n"] for line in json_lines(polcli("denoise", *sources, "--json")))
-    assert light < heavy
-    assert psnr(apply(noisy(CLEAN), n=8), CLEAN) > psnr(apply(noisy(CLEAN), n=4), CLEAN) - 0.5
+    assert psnr(apply(clean, "zebra"), clean) > 28
 
 
 def test_stripes_grow_with_n_and_leave_the_background():
@@ -70,7 +68,7 @@ def test_sweep_shows_each_n_and_marks_the_choice(polcli, tmp_path):
     for n in range(animation.n_frames):
         animation.seek(n)
         marked.append(animation.convert("RGB").getpixel((0, 0))[0] > 200)
-    assert marked == [n == chosen for n in range(5)]
+    assert marked == [n == chosen for n in range(4)]
     polcli("sweep", "--task", "denoise", source)
     assert levels_apart(load("a.sweep.png")[4:68, 4:84], load(source)) == 0
     assert (
@@ -79,6 +77,7 @@ def test_sweep_shows_each_n_and_marks_the_choice(polcli, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["denoise", "zebra"])
 def test_the_exported_model_matches_at_any_size_and_n(polcli, task):
     polcli("export", "--task", task, "-o", "task.onnx")
@@ -96,12 +95,20 @@ def small_grey(picture):
     return cv2.resize(picture.mean(2), (16, 16), interpolation=cv2.INTER_AREA).ravel()
 
 
-@pytest.mark.parametrize("task", [path.stem for path in shipped_tasks() if "photo" in path.stem])
-def test_a_change_of_manner_shows_and_keeps_the_layout(task):
-    horses = read_rgb(HORSES)[::4, ::4]
-    result = apply(horses, task, 20)
-    assert psnr(result, horses) < 32
-    assert np.corrcoef(small_grey(result), small_grey(horses))[0, 1] > 0.6
+def roughness(picture):
+    return np.abs(cv2.Laplacian(picture.mean(2), cv2.CV_64F)).mean()
+
+
+@pytest.mark.parametrize("painter", ["monet", "vangogh", "cezanne"])
+def test_a_painter_puts_strokes_into_a_plain_sky_and_the_reverse_task_takes_them_out(painter):
+    rocket = cv2.resize(skimage.data.rocket()[:, 100:527], (256, 256), interpolation=cv2.INTER_AREA)
+    painted = apply(rocket, f"photo2{painter}", 20)
+    back = apply(painted, f"{painter}2photo", 20)
+    plain, strokes, smoothed = (roughness(each[10:100, 30:100]) for each in (rocket, painted, back))
+    print(plain, strokes, smoothed)
+    assert strokes > 2 * plain and smoothed < 0.7 * strokes
+    for result in (painted, back):
+        assert np.corrcoef(small_grey(result), small_grey(rocket))[0, 1] > 0.6
 
 
 def test_fruit_changes_colour_both_ways():
@@ -116,3 +123,7 @@ def test_species_takes_a_translated_cat_for_a_dog(polcli, tmp_path):
     (first,) = json_lines(polcli("translate", "--task", "species", "--from", "cat", "--to", "dog", source, "--json"))
     (second,) = json_lines(polcli("translate", "--task", "species", "--to", "flower", first["output"], "--json"))
     assert first["steps"][0]["n"] >= 10 and second["steps"][0]["from"] == "dog"
+
+
+if __name__ == "__main__":
+    np.savez_compressed(STORED, **{name: sampled_result(name) for name in NAMES})

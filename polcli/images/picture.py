@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from polcli.images import exif
-from polcli.images.ranges import Levels, Range, find_levels, sampled
+from polcli.images.ranges import Levels, Range, find_levels, sampled, with_tone_curve
 
 
 class Unreadable(Exception):
@@ -168,4 +168,7 @@ def _measure(frames: list[Frame]) -> Levels | None:
         return None
     is_colour = first.pixels.shape[2] == 3
     is_tagged = bool(first.tags.cicp or (is_colour and (first.tags.icc or exif.is_from_camera(first.tags.exif))))
-    return find_levels([sampled(each.pixels, each.visible(), len(frames)) for each in frames], is_colour, is_tagged)
+    levels = find_levels([sampled(each.pixels, each.visible(), len(frames)) for each in frames], is_colour, is_tagged)
+    if is_colour and first.pixels.dtype.kind == "f":
+        return with_tone_curve(levels, first.pixels, first.visible())
+    return levels

@@ -19,11 +19,15 @@ _HEADROOM = 0.06
 # Data that stays below these shares of its type is taken for counts: 12 bits of 16 in colour, and 14 in grey.
 _DARKEST_COLOUR, _DARKEST_GREY = 0.07, 0.26
 _KEPT_WHOLLY = 0.25  # an outlier this far beyond the range keeps its very value
+# Noise in linear light grows with about the square root of the brightness. Under a tone curve it is much more even.
+_LINEAR_GROWTH = 0.35
+_GAMMA = 2.2
 
 
 class Range(NamedTuple):
     low: float
     high: float
+    gamma: float = 1  # above 1, the samples are linear light, and are given a photo's tone curve
 
     @staticmethod
     def of_type(dtype: np.dtype) -> "Range":
@@ -35,6 +39,8 @@ class Range(NamedTuple):
         if self.low:
             values -= self.low
         values /= self.high - self.low
+        if self.gamma != 1:
+            values = np.copysign(np.abs(values) ** (1 / self.gamma), values)
         return values.astype(np.float32, copy=False)
 
     def to_shown(self, samples: np.ndarray) -> np.ndarray:
@@ -46,12 +52,19 @@ class Range(NamedTuple):
         """Whether no value of the type can lie outside."""
         return dtype.kind != "f" and self.low <= np.iinfo(dtype).min and np.iinfo(dtype).max <= self.high
 
+    def to_samples(self, values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """The inverse of `to_unit`, before rounding to `dtype`."""
+        if self.gamma != 1:
+            values = np.copysign(np.abs(values) ** self.gamma, values)
+        samples = np.multiply(values, self.high - self.low, dtype=_working_type(dtype))
+        if self.low:
+            samples += self.low
+        return samples
+
     def from_unit(self, values: np.ndarray, original: np.ndarray) -> np.ndarray:
         """The inverse of `to_shown`, before rounding. What lay outside the range in `original` comes back."""
         span = self.high - self.low
-        result = np.multiply(values, span, dtype=_working_type(original.dtype))
-        if self.low:
-            result += self.low
+        result = self.to_samples(values, original.dtype)
         if self.holds(original.dtype):
             return result
         exact = original.astype(result.dtype)
@@ -115,6 +128,25 @@ def find_levels(samples: Sequence[np.ndarray], is_colour: bool, is_tagged: bool)
     return Levels(shown, Range(low - _HEADROOM * span, low + (1 + _HEADROOM) * span))
 
 
+def with_tone_curve(levels: Levels, pixels: np.ndarray, counted: np.ndarray | None) -> Levels:
+    """For colour floats in a unit of their own. If they are linear light, a block would miss the shadows' noise."""
+    if levels.restored == Range.of_type(pixels.dtype) or pixels.shape[1] < 2:
+        return levels
+    span = (levels.restored.high - levels.restored.low) / (1 + 2 * _HEADROOM)
+    black = levels.restored.low + _HEADROOM * span
+    both_count = None if counted is None else counted[:, :-1] & counted[:, 1:]
+    left, right = (sampled(each, both_count, 1).astype(np.float64) - black for each in (pixels[:, :-1], pixels[:, 1:]))
+    inside = (np.minimum(left, right) > 0) & (np.maximum(left, right) < span)
+    if inside.sum() < 100:
+        return levels
+    light, steps = (left + right)[inside], np.abs(left - right)[inside]
+    dark, _, bright = np.array_split(np.argsort(light), 3)
+    brighter = np.median(light[bright]) / np.median(light[dark])
+    if brighter < 2 or np.median(steps[bright]) <= np.median(steps[dark]) * brighter**_LINEAR_GROWTH:
+        return levels
+    return Levels(levels.shown, Range(black - _HEADROOM**_GAMMA * span, levels.restored.high, _GAMMA))
+
+
 def _top(values: np.ndarray, grain: int) -> float:
     """The largest of sorted values that is no outlier: not beyond a wide gap, and not far out in a thin tail."""
     count = len(values)
@@ -126,10 +158,11 @@ def _top(values: np.ndarray, grain: int) -> float:
     return float(min(values[last], usual + (usual - base) / 2) if usual > base else values[last])
 
 
-def with_mean_of(values: np.ndarray, original: np.ndarray, counted: np.ndarray | None) -> np.ndarray:
+def with_mean_of(values: np.ndarray, original: np.ndarray, counted: np.ndarray | None, known: Range) -> np.ndarray:
     """Unrounded (H, W, C) `values` in the original's type, moved so that each channel keeps its mean.
 
     In a dim picture, rounding alone can move the mean by several percent, so the shift allows for it.
+    In linear light an even shift would fog the shadows, so there it grows with the brightness.
     """
     result = np.empty(original.shape, original.dtype)
     for channel in range(original.shape[2]):
@@ -141,6 +174,9 @@ def with_mean_of(values: np.ndarray, original: np.ndarray, counted: np.ndarray |
             shift = (old[used] - new[used]).mean(dtype=np.float64)
             if original.dtype.kind != "f":
                 shift += _shift_for_rounding(new[used][:: 1 + new.size // _MOST_VALUES] + shift, original.dtype)
+            if known.gamma != 1:
+                light = np.abs(new - known.low)
+                shift = shift * light / light[used].mean(dtype=np.float64)
             new = np.where(used, new + shift, new)
         result[..., channel] = rounded(new, original.dtype)
     return result

@@ -49,7 +49,7 @@ def process_frame(frame: Frame, steps: Sequence[Step], options: Options) -> tupl
     elif restores(steps) and canvas.range != Range.of_type(dtype):
         # Measurements must keep their mean. That takes the whole frame, so that a crop is a true preview.
         values = finish(canvas, plan, canvas.whole, options, np.promote_types(dtype, np.float32))
-        pixels = with_mean_of(values, frame.pixels, frame.visible())[region.slices()]
+        pixels = with_mean_of(values, frame.pixels, frame.visible(), frame.levels.restored)[region.slices()]
     else:
         pixels = finish(canvas, plan, region, options, dtype)
     if frame.bits == 1:

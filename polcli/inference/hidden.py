@@ -33,7 +33,7 @@ def _with_means(pixels: np.ndarray, visible: np.ndarray, range: Range) -> np.nda
     for plane in np.moveaxis(result, 2, 0):
         sums = cv2.resize(range.to_shown(plane) * visible, small, interpolation=cv2.INTER_AREA)
         means = cv2.resize(_spread(sums, weights), (width, height))[~visible].astype(np.float64)
-        plane[~visible] = rounded(range.low + means * (range.high - range.low), pixels.dtype)
+        plane[~visible] = rounded(range.to_samples(means, pixels.dtype), pixels.dtype)
     return result
 
 

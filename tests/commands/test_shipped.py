@@ -16,6 +16,7 @@ from PIL import Image
 from polcli import apply
 from polcli.images.read import read_rgb
 from polcli.inference.chain import load_task
+from polcli.inference.scores import likeness
 from polcli.metrics.psnr import psnr
 from polcli.model.catalogue import shipped_tasks
 
@@ -100,13 +101,17 @@ def roughness(picture):
 
 
 @pytest.mark.parametrize("painter", ["monet", "vangogh", "cezanne"])
-def test_a_painter_puts_strokes_into_a_plain_sky_and_the_reverse_task_takes_them_out(painter):
+def test_a_painter_puts_strokes_into_a_plain_sky_and_the_reverse_task_undoes_the_manner(painter):
     rocket = cv2.resize(skimage.data.rocket()[:, 100:527], (256, 256), interpolation=cv2.INTER_AREA)
     painted = apply(rocket, f"photo2{painter}", 20)
     back = apply(painted, f"{painter}2photo", 20)
-    plain, strokes, smoothed = (roughness(each[10:100, 30:100]) for each in (rocket, painted, back))
-    print(plain, strokes, smoothed)
-    assert strokes > 2 * plain and smoothed < 0.7 * strokes
+    sky = np.s_[10:100, 30:100]
+    assert roughness(painted[sky]) > 3 * roughness(rocket[sky])
+
+    def looks_painted(picture):
+        return likeness(load_task(f"photo2{painter}"), picture.transpose(2, 0, 1)[None] / np.float32(255), None)
+
+    assert looks_painted(back) < looks_painted(painted)
     for result in (painted, back):
         assert np.corrcoef(small_grey(result), small_grey(rocket))[0, 1] > 0.6
 

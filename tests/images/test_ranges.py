@@ -28,6 +28,10 @@ CASES = {
 }
 
 
+def save_tiff(path, samples, **options):
+    tifffile.imwrite(path, samples, photometric="rgb" if samples.ndim == 3 else None, **options)
+
+
 def stored(name):
     clean, dtype, scale = CASES[name]
     return scale(noisy(clean, 15).astype(float)).astype(dtype), scale(clean.astype(float))
@@ -36,17 +40,24 @@ def stored(name):
 @pytest.mark.parametrize("name", CASES)
 def test_the_gain_is_that_of_8_bits_and_the_mean_stays(polcli, name):
     (damaged, clean), eight = stored(name), CASES[name][0]
-    tifffile.imwrite("in.tif", damaged)
+    save_tiff("in.tif", damaged)
     polcli("denoise", "in.tif", "-o", "out.tif")
     result, control = tifffile.imread("out.tif"), gain(apply(noisy(eight, 15)), noisy(eight, 15), eight)
     assert result.dtype == damaged.dtype and np.array_equal(result, apply(damaged))
-    assert gain(result, damaged, clean) > control - (2.5 if name == "linear light" else 0.7)
+    assert gain(result, damaged, clean) > control - 0.7
     assert result.mean() == pytest.approx(damaged.mean(), rel=1e-3)
+
+
+def test_linear_light_loses_its_noise_in_the_shadows_too():
+    damaged, _ = stored("linear light")
+    eight = noisy(COLOUR, 15)
+    seen = (apply(damaged).clip(0) / 6) ** (1 / 2.2) * 255
+    assert gain(seen, eight, COLOUR) > gain(apply(eight), eight, COLOUR) - 0.7
 
 
 @pytest.mark.parametrize("name", sorted(CASES.keys() - {"dark photo"}))
 def test_into_8_bits_it_comes_out_viewable(polcli, name):
-    tifffile.imwrite("in.tif", stored(name)[0])
+    save_tiff("in.tif", stored(name)[0])
     assert "were scaled" in polcli("denoise", "in.tif", "-o", "out.jpg").stderr
     result = load("out.jpg")
     assert 60 < result.mean() < 200 and result.std() > 35
@@ -79,7 +90,7 @@ def test_outliers_keep_their_values_and_spoil_nothing(name):
 def test_what_is_not_finite_or_is_marked_as_no_data_stays(polcli):
     damaged, clean = stored("floats to 255")
     damaged[:30], damaged[40, 40], damaged[50, 50] = -9999, np.nan, np.inf
-    tifffile.imwrite("in.tif", damaged, extratags=[(42113, 2, 0, "-9999", False)])
+    save_tiff("in.tif", damaged, extratags=[(42113, 2, 0, "-9999", False)])
     polcli("denoise", "in.tif", "-o", "out.tif")
     result = tifffile.imread("out.tif")
     assert (result[:30] == -9999).all() and np.isnan(result[40, 40]).all() and np.isposinf(result[50, 50]).all()

@@ -62,7 +62,8 @@ class Paired(Objective):
         losses = self.descend({"error": error}, recipe.learning_rate * at.rate(block_ends), "block")
         learner.update_average(at)
 
-        if at.progress > block_ends / 2 and n == recipe.n_max and not overshoots:  # the path is there for free
+        worth_judging = learner.basis.init is not None or at.progress > block_ends / 2
+        if worth_judging and n == recipe.n_max and not overshoots:  # the path is there for free
             losses |= self._teach_discriminator([z.detach() for z in path], clean, classes, 1)
         return losses
 

@@ -23,15 +23,21 @@ def damaged(picture: np.ndarray, line: str) -> np.ndarray:
 horses = read_rgb(HERE / "horses.webp")
 Image.fromarray(to_bytes(damaged(read_rgb(HERE / "guitar.png"), "noise:25"))).save(HERE / "noisy.png")
 
+
+def enlarged(picture: np.ndarray) -> np.ndarray:
+    return picture.repeat(2, 0).repeat(2, 1)
+
+
+herd_middle = np.s_[200:456, 400:700]
 columns = []
-for task, label, line in [
-    ("denoise", "Noise, sigma 30", "noise:30"),
-    ("deblock", "JPEG, quality 10", "jpeg:10"),
-    ("deblur", "Blur, sigma 1.5", "blur:1.5"),
+for label, before, shown in [
+    ("Real noise in a scan, at 200%", to_float(skimage.data.astronaut()), lambda each: enlarged(each[50:178, 215:365])),
+    ("A phone at night, simulated", damaged(horses, "sensor:0.7"), lambda each: each[herd_middle]),
+    ("JPEG, quality 10", damaged(horses, "jpeg:10"), lambda each: each[herd_middle]),
+    ("Blur, sigma 1.5", damaged(horses, "blur:1.5"), lambda each: each[herd_middle]),
 ]:
-    before = damaged(horses, line)
-    pair = {label: before, f"polcli {task}": polcli.apply(before, task)}
-    columns.append([labelled(name, picture[200:456, 400:720]) for name, picture in pair.items()])
+    after = polcli.apply(before, "restore")
+    columns.append([labelled(label, shown(before)), labelled("polcli restore", shown(after))])
 grid(list(zip(*columns, strict=True))).save(HERE / "before-after.jpg", quality=92, subsampling=0)
 
 sweep = ["sweep", "--task", "zebra", HERE / "horses.webp", "--crop", "340,160,400,330", "-o", HERE / "sweep.jpg"]

@@ -14,7 +14,7 @@ from polcli.model.discriminators import GainSpec
 from polcli.model.formula import embedding, embeddings
 
 _JUDGED_WHOLE = 600 * 600  # pixels; a larger picture is judged from samples
-_SURE = 0.7  # a specialist trusts its own kind of damage, and harms any other, so doubt keeps a picture from it
+_SURE = 0.5  # a specialist trusts its own kind of damage, and harms any other, so doubt keeps a picture from it
 
 
 class Choice(NamedTuple):

@@ -14,7 +14,7 @@ from polcli.model.discriminators import GainSpec
 from polcli.model.formula import embedding, embeddings
 
 _JUDGED_WHOLE = 600 * 600  # pixels; a larger picture is judged from samples
-_SURE = 0.5  # a specialist trusts its own kind of damage, and harms any other, so doubt keeps a picture from it
+_SURE = 0.5  # the block for mixed damage also sharpens, which a noisy photo does not need, so doubt keeps it away
 
 
 class Choice(NamedTuple):
@@ -45,7 +45,8 @@ class Evidence:
             return replace(step, source=task.block.domains[logits[1:].argmax()])
         if task.specialists and step.specialist is None:
             shares = self._gains(step, *self._path(step, 1)).shares
-            return replace(step, specialist=step.candidates[shares.argmax()] if shares.max() > _SURE else task)
+            chosen = 0 if shares[0] > _SURE else 1 + shares[1:].argmax()
+            return replace(step, specialist=step.candidates[chosen])
         return step
 
     def scored(self, step: Step, last: int) -> Iterator[Scored]:

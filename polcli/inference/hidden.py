@@ -17,7 +17,7 @@ def filled(pixels: np.ndarray, visible: np.ndarray, range: Range) -> np.ndarray:
     hidden = (~visible).astype(np.uint8)
     distances, labels = cv2.distanceTransformWithLabels(hidden, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
     near = np.nonzero((distances <= _MIRRORED) & ~visible)
-    nearest = np.unravel_index(np.flatnonzero(visible)[labels[near] - 1], visible.shape)
+    nearest = np.unravel_index(np.flatnonzero(visible)[labels[near].astype(int) - 1], visible.shape)
     rows, columns = (
         (2 * edge - at).clip(0, side - 1) for edge, at, side in zip(nearest, near, visible.shape, strict=True)
     )

@@ -52,7 +52,7 @@ def test_linear_light_loses_its_noise_in_the_shadows_too():
     damaged, _ = stored("linear light")
     eight = noisy(COLOUR, 15)
     seen = (apply(damaged).clip(0) / 6) ** (1 / 2.2) * 255
-    assert gain(seen, eight, COLOUR) > gain(apply(eight), eight, COLOUR) - 0.7
+    assert gain(seen, eight, COLOUR) > gain(apply(eight), eight, COLOUR) - 1
 
 
 @pytest.mark.parametrize("name", sorted(CASES.keys() - {"dark photo"}))

@@ -15,6 +15,7 @@ from polcli.training.data.degradations import REAL, Degradation
 DEFAULT_MINUTES = 30
 BUDGET = ("steps", "minutes")
 
+Subcommand = Literal["paired", "unpaired", "multi", "refiner", "autoencoder"]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Decay = Annotated[float, Meta(ge=0, le=0.99999)]
 Levels = Annotated[tuple[Annotated[int, Meta(ge=0, le=4)], ...], Meta(min_length=1)]
@@ -28,7 +29,7 @@ def _key(default: Any, meaning: str) -> Any:
 class Recipe:
     """Every run"""
 
-    objective: str = _key("paired", "The subcommand, with which it must agree")
+    objective: Subcommand = _key("paired", "The subcommand, with which it must agree")
     preset: Literal["compact", "paper"] = _key("compact", "As `--preset`")
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = _key(0, "As `--seed`")
     steps: Annotated[int, Meta(ge=1)] | None = _key(None, "The budget in steps")

@@ -76,6 +76,8 @@ def read_recipe(name: str) -> RecipeFile:
         raise PolcliError(f"{origin} is not valid TOML: {error}; correct that line.") from error
 
     version, init, stages = settings.pop("format", 1), settings.pop("init", None), settings.pop("stage", [{}])
+    if not isinstance(version, int):
+        raise PolcliError(f"{origin} sets format to {version!r}; write a plain number, such as {FORMAT}.")
     if version not in (1, FORMAT):
         raise PolcliError(f"{origin} has format {version!r}, and this polcli reads up to {FORMAT}; upgrade polcli.")
     if not (isinstance(stages, list) and stages and all(isinstance(each, dict) for each in stages)):

@@ -90,6 +90,8 @@ def test_there_is_no_recipe_without_a_task():
         ("unpaired", "coarse = [[0, nan]]", "sets coarse"),
         ("paired", "format = 2\ncritic_weight = 1", "sets critic_weight, which 'train paired' does not use"),
         ("unpaired", 'format = 2\nmethod = "cycle"\nfrechet_weight = 1', "'train unpaired --method cycle' does not"),
+        ("paired", 'format = "2"', "plain number"),
+        ("paired", 'objective = "PAIRED"', "sets objective to 'PAIRED'"),
         ("paired", "format = 3", "upgrade polcli"),
         ("paired", "stage = 3", "[[stage]]"),
         ("paired", "[[stage]]\n[[stage]]\ngated = true", "differ in gated"),

@@ -45,9 +45,14 @@ def _renamed(path: Path, extension: str | None) -> Path:
     return path.with_suffix("." + extension.lower().removeprefix("."))
 
 
+def _named(folder: Path) -> Path:
+    """With its real name, if it was given as `.` or `..`."""
+    return folder.resolve() if folder.name in ("", "..") else folder
+
+
 def _beside(path: Path, label: str) -> Path:
     if path.is_dir():
-        named = path if path.name not in ("", "..") else path.resolve()
+        named = _named(path)
         return named.parent / f"{named.name}.{label}"
     return path.with_name(f"{path.stem}.{label}{path.suffix}")
 
@@ -61,7 +66,7 @@ def plan_jobs(inputs: Sequence[str], output: str | None, extension: str | None, 
     format = format_named(extension) if extension else None
     into_folder = output and output != PIPE and _means_folder(output)
     if len(inputs) == 1 and not into_folder and (inputs[0] == PIPE or not Path(inputs[0]).is_dir()):
-        return _plan_one(inputs[0], output, extension, label)
+        return _plan_one(inputs[0], output, extension, format, label)
     if PIPE in inputs or output == PIPE:
         raise UsageError("A pipe carries one picture, to a file or a pipe; try: polcli denoise - < in.jpg > out.jpg")
 
@@ -87,7 +92,7 @@ def plan_jobs(inputs: Sequence[str], output: str | None, extension: str | None, 
         root = target or _beside(path, label)
         listing = walk(path, avoid=root.resolve())
         if target and several_folders:
-            root /= path.name if path.name not in ("", "..") else path.resolve().name
+            root /= _named(path).name
         planned.passed_over += listing.others
         for picture in listing.pictures + listing.unreadable:
             below = picture.relative_to(path)
@@ -101,8 +106,7 @@ def plan_jobs(inputs: Sequence[str], output: str | None, extension: str | None, 
     return planned
 
 
-def _plan_one(name: str, output: str | None, extension: str | None, label: str) -> Jobs:
-    format = format_named(extension) if extension else None
+def _plan_one(name: str, output: str | None, extension: str | None, format: Format | None, label: str) -> Jobs:
     if output == PIPE or (name == PIPE and not output):
         return Jobs([Job(open_source(name), None, format)])
     destination = Path(output) if output else _renamed(_beside(Path(name), label), extension)

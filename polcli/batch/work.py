@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -57,10 +58,7 @@ class Batch:
     def __init__(self, jobs: Jobs, steps: Sequence[Step], options: Options, files: FileOptions) -> None:
         self.jobs, self.steps, self.options, self.files = jobs, steps, options, files
         self.key = settings_key(steps, options, files.quality, files.strip)
-        self._records: dict[Path, Record] = {}
-
-    def record(self, folder: Path) -> Record:
-        return self._records.setdefault(folder, Record(folder))
+        self.record = cache(Record)  # of a folder
 
 
 class Work:

@@ -105,8 +105,9 @@ def _discriminator(recipe: PairedRecipe, basis: Basis) -> GainDiscriminator:
     discriminator, init = GainDiscriminator(spec), basis.init
     if init and isinstance(init.discriminator, GainSpec) and init.discriminator.branches == spec.branches:
         weights = dict(init.discriminator_weights)
-        for name in ("head.weight", "head.bias") if init.discriminator.classes and not classes else ():
-            by_branch = weights[name].reshape(spec.branches, -1, *weights[name].shape[1:])  # the gains come first
-            weights[name] = np.concatenate(by_branch[:, : len(discriminator.get_parameter(name)) // spec.branches])
+        if init.discriminator.classes and not classes:  # keep each branch's gains, which come first
+            for name in ("head.weight", "head.bias"):
+                by_branch = weights[name].reshape(spec.branches, -1, *weights[name].shape[1:])
+                weights[name] = np.concatenate(by_branch[:, : len(discriminator.get_parameter(name)) // spec.branches])
         load_matching(discriminator, weights)
     return discriminator

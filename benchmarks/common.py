@@ -15,6 +15,8 @@ from polcli.inference.options import Options
 from polcli.metrics.psnr import psnr
 from polcli.model.task import Task
 
+IMAGENET = {"cat": range(281, 286), "dog": range(151, 269), "zebra": [340]}  # its classes
+
 
 def load(folder: Path, every: int = 1) -> list[np.ndarray]:
     return [read_rgb(path) for path in list_pictures(folder)[::every]]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from common import applied, load, row
+from common import IMAGENET, applied, load, row
 from PIL import Image
 
 from polcli.inference.chain import Route
@@ -18,8 +18,6 @@ from polcli.metrics.inception import CAVEAT, Inception, compare
 from polcli.model.catalogue import shipped_tasks
 from polcli.model.task import Task
 
-# ImageNet's classes
-CLASSES = {"cat": range(281, 286), "dog": range(151, 269)}
 SHOWN = 6
 
 
@@ -55,9 +53,9 @@ def measure(task: str, source: str, target: str, route: Route | None = None) -> 
     kept = [layout(*pair) for pair in zip(inputs, outputs, strict=True)]
     more = []
     if route:
-        classed = np.isin(judged.logits.argmax(1), CLASSES.get(target, []))
+        classed = np.isin(judged.logits.argmax(1), IMAGENET.get(target, []))
         detected = np.mean([step.source == source for (step,) in settled])
-        more = [f"{classed.mean():.0%} classed as {target}" if target in CLASSES else "", f"{detected:.0%} detected"]
+        more = [f"{classed.mean():.0%} classed as {target}" if target in IMAGENET else "", f"{detected:.0%} detected"]
     row(
         f"{source} to {target}",
         f"{before['fid']:.1f} → {after['fid']:.1f}",

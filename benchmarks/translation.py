@@ -7,15 +7,13 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from common import applied, load, mean_psnr, multiply_adds, row
+from common import IMAGENET, applied, load, mean_psnr, multiply_adds, row
 from damage import damage
 from peers import Translator
 
 import polcli
 from polcli.metrics.inception import CAVEAT, Inception, compare
 from polcli.model.task import Task
-
-ZEBRA = 340  # its ImageNet class
 
 
 def main() -> None:
@@ -35,7 +33,7 @@ def main() -> None:
         seen = inception.see(outputs)
         figures = compare(seen, zebras)
         change = np.mean([np.median(np.abs(a.astype(int) - b).mean(2)) for a, b in zip(outputs, horses, strict=True)])
-        share = (seen.logits.argmax(1) == ZEBRA).float().mean()
+        share = np.isin(seen.logits.argmax(1), IMAGENET["zebra"]).mean()
         row(name, f"{figures['fid']:.1f}", f"{figures['kid']:.4f}", f"{share:.0%}", f"{change:.1f}")
 
     judge("The horses", horses)

@@ -71,9 +71,11 @@ def find_device(name: str = "auto") -> str:
 
 
 def has_bfloat16(device: str) -> bool:
-    """Cards before NVIDIA's Ampere only emulate it, slowly."""
+    """Cards before NVIDIA's Ampere, and most processors, only emulate it, slowly."""
     import torch
 
+    if device == "cpu":
+        return any(has for name, has in torch.cpu.get_capabilities().items() if name.endswith("bf16"))
     return device.startswith("cuda") and torch.cuda.get_device_capability(device)[0] >= 8
 
 

@@ -42,6 +42,8 @@ def untrained_backbones(monkeypatch):
     def untrained(name, pretrained, **options):
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
+            if name.startswith("vgg"):  # its unused classifier would take seconds to make
+                options["mlp_ratio"] = 0.001
             return create(name, pretrained=False, **options)
 
     monkeypatch.setattr(timm, "create_model", untrained)

@@ -81,7 +81,7 @@ def random_task(path, widths=(8, 8), gated=False, kind="gain", seed=0, shape=(),
         specialists = fields.get("specialists")
         spec = GainSpec((8, 8), 2, 1 + len(specialists) if specialists else 0, channels=embedding.channels)
     else:
-        spec = PatchSpec((8, 8), 2, len(block.spec.domains))
+        spec = PatchSpec((8, 8), 2, len(block.spec.domains)) if kind else None
     if embedding.widths:
         weights = arrays(Autoencoder(embedding))
         weights[f"decoder.{len(embedding.widths) - 1}.bias"] += 0.5
@@ -92,7 +92,7 @@ def random_task(path, widths=(8, 8), gated=False, kind="gain", seed=0, shape=(),
         block=block.spec,
         block_weights=arrays(block),
         discriminator=spec,
-        discriminator_weights=arrays(Layers(spec.votes)),
+        discriminator_weights=arrays(Layers(spec.votes)) if spec else {},
         n_min=2,
         n_max=3,
         **fields,

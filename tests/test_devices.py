@@ -50,7 +50,7 @@ def test_a_mac_gets_the_cpu_unless_it_asks(cards, monkeypatch):
 
 def test_bfloat16_is_only_for_cards_that_have_it(cards):
     cards((7, 5), (8, 0))
-    assert [devices.has_bfloat16(each) for each in ("cuda:0", "cuda:1", "cpu")] == [False, True, False]
+    assert [devices.has_bfloat16(each) for each in ("cuda:0", "cuda:1", "mps")] == [False, True, False]
 
 
 @pytest.mark.parametrize("precision", ["ieee", "tf32"])  # after the first, torch's legacy flag raises when it is read

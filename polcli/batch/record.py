@@ -27,7 +27,7 @@ def settings_key(steps: Sequence[Step], options: Options, *more: object) -> str:
         described += [step.n, step.strength, step.to, step.source]
         for task in step.candidates:
             described += [task.digest, digest(task.discriminator_weights), task.discriminator, asdict(task.block)]
-            described += [task.n_max, task.size, task.purpose, task.large_result, task.after]
+            described += [task.n_max, task.size, task.purpose, task.large_result, task.crisp, task.after]
     return repr(described)
 
 

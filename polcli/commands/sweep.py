@@ -77,7 +77,8 @@ def sweep(
         frame = colour.cmyk_to_rgb(frame)
     step, stops = sweeping.sweep(canvas_of(frame, steps), steps, last, options)
 
-    score = "{:+.2f} dB to gain" if isinstance(step.running.discriminator, GainSpec) else "score {:+.2f}"
+    discriminator = step.running.discriminator
+    score = "{:+.2f} dB to gain" if isinstance(discriminator, GainSpec) else "score {:+.2f}" if discriminator else ""
     cells = []
     for stop in stops:
         label = f"n = {stop.n}   {score.format(stop.score)}{'   auto' if stop.chosen else ''}"

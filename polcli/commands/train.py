@@ -32,8 +32,9 @@ _RUN = stack(
     click.option("--overwrite", is_flag=True, help="Replace the run that belongs to -o."),
     click.option("--dry-run", is_flag=True, help="Print the resolved settings as a recipe, and stop."),
 )
+_INIT = click.option("--init", metavar="TASK", help="Fine-tune a shipped task or a task file.")
 _COMMON = stack(
-    click.option("--init", metavar="TASK", help="Fine-tune a shipped task or a task file."),
+    _INIT,
     click.option("--preset", type=click.Choice(["compact", "paper"]), help="The architecture; compact by default."),
     click.option("--autoencoder", metavar="FILE", help="One from 'train autoencoder', in place of the shipped one."),
     click.option("--after", metavar="TASK", help="Train on the embeddings that this task puts out, for chains."),
@@ -52,6 +53,7 @@ def train(ctx: click.Context) -> None:
     polcli train paired --clean photos/ --degrade noise:5-50 -o my.safetensors
     polcli train paired --source noisy/ --target clean/ -o my.safetensors
     polcli train unpaired --source horses/ --target zebras/ -o a2b.safetensors
+    polcli train style --target painting.jpg --source photos/ -o painter.safetensors
     polcli train multi --domain cat=cats/ --domain dog=dogs/ -o pets.safetensors
     polcli train refiner --clean pets/ -o refiner.safetensors
     polcli train autoencoder --clean photos/ -o autoencoder.safetensors
@@ -82,6 +84,9 @@ def paired(**options: Any) -> None:
 @click.option("--target", metavar="DIR", help="Pictures of the kind to make.")
 @click.option("--data", metavar="DIR", help="A folder with trainA/ and trainB/, in place of both.")
 @click.option("--neutral", metavar="DIR", help="Pictures of neither kind, which must stay as they are.")
+@click.option(
+    "--reverse-of", metavar="TASK", help="A task from target to source. Its results make pairs to start from."
+)
 @_METHOD
 @_COMMON
 def unpaired(data: str | None, **options: Any) -> None:
@@ -91,6 +96,16 @@ def unpaired(data: str | None, **options: Any) -> None:
             raise UsageError("--data stands for --source and --target; give one or the other.")
         options |= {"source": str(Path(data, "trainA")), "target": str(Path(data, "trainB"))}
     _run("unpaired", **options)
+
+
+@train.command()
+@click.option("--target", metavar="PICTURE|DIR", help="A painting, or a folder with a few.")
+@click.option("--source", metavar="DIR", help="Photos of all kinds, to practise on.")
+@_INIT
+@_RUN
+def style(**options: Any) -> None:
+    """Learn the manner of one picture, or a few."""
+    _run("style", **options)
 
 
 def _parse_domains(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from polcli.errors import import_extra
 from polcli.model import formula
-from polcli.model.grain import PERIOD
+from polcli.model.grain import grain_tiles
 from polcli.model.modules import Autoencoder, Block, add_to_memory, pad_to_multiple
 from polcli.model.task import Task
 
@@ -16,14 +16,22 @@ class _Exported(nn.Module):
     def __init__(self, task: Task, source: str | None, to: str | None) -> None:
         super().__init__()
         self.autoencoder, self.block = Autoencoder.of(task.space), Block.of(task.towards(to))
-        memory = task.memory(source, 0, 0, PERIOD, PERIOD)
-        self.memory = None if memory is None else torch.tensor(memory)
+        self.source = None if source is None else torch.tensor(task.source_map(source))
+        self.grain = (
+            [list(map(torch.tensor, each)) for each in grain_tiles(task.block.smooth)] if task.block.grain else []
+        )
 
     def _enter(self, z: Tensor) -> Tensor:
-        if self.memory is None:
+        if self.source is not None:
+            z = add_to_memory(z, self.source)
+        if not self.grain:
             return z
-        rows, columns = (torch.arange(z.shape[axis]) % self.memory.shape[axis - 1] for axis in (2, 3))
-        return add_to_memory(z, self.memory.index_select(1, rows).index_select(2, columns))
+        rows, columns = torch.arange(z.shape[2]), torch.arange(z.shape[3])
+
+        def repeated(tile: Tensor) -> Tensor:
+            return tile.index_select(0, rows % len(tile)).index_select(1, columns % len(tile))
+
+        return add_to_memory(z, torch.stack([torch.stack(list(map(repeated, each))).sum(0) for each in self.grain]))
 
     def forward(self, image: Tensor, n: Tensor) -> Tensor:
         def looped(z: Tensor) -> Tensor:

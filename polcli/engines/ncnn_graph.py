@@ -44,7 +44,10 @@ class _Graph:
     def conv(self, name: str, conv: Conv, x: Layer) -> Layer:
         weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
         kind = "Deconvolution" if conv.transposed else "ConvolutionDepthWise" if conv.groups > 1 else "Convolution"
-        shape = f"0={conv.outputs} 1={conv.kernel} 3={conv.stride} 4={conv.padding} 5=1 6={weight.size} 7={conv.groups}"
+        zeros = conv.padding
+        if conv.repeats:
+            x, zeros = Layer(self, f"Padding 0={zeros} 1={zeros} 2={zeros} 3={zeros} 4=1", (x,)), 0
+        shape = f"0={conv.outputs} 1={conv.kernel} 3={conv.stride} 4={zeros} 5=1 6={weight.size} 7={conv.groups}"
         if conv.transposed:
             weight, shape = weight.swapaxes(0, 1), f"{shape} 18={conv.output_padding}"
         return Layer(self, f"{kind} {shape}", (x,), bytes(4) + weight.tobytes() + bias.tobytes())
@@ -57,6 +60,12 @@ class _Graph:
 
     def norm(self, x: Layer, channels: int) -> Layer:
         return Layer(self, f"InstanceNorm 0={channels} 1={NORM_EPSILON:e} 2=0", (x,))
+
+    def halved(self, x: Layer) -> Layer:
+        return Layer(self, "Pooling 0=1 1=4 2=2 3=1 5=1 6=0", (x,))
+
+    def doubled(self, x: Layer) -> Layer:
+        return Layer(self, "Interp 0=2 1=2.0 2=2.0", (x,))
 
     def text(self) -> str:
         """In ncnn's format, where a blob has one reader. The first is named 0, and the last by its place."""

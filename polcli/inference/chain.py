@@ -98,7 +98,10 @@ def load_step(name: str | Path, n: int | None, strength: float = 1.0) -> Step:
     if n is not None and not (is_count(n) and n <= MOST_ITERATIONS):
         raise UsageError(f"n = {n} is out of range; give a whole number from 0 to {MOST_ITERATIONS}.")
     check_share("strength", strength)
-    step = Step(load_task(name), None if n is None else int(n), Path(name).name.removesuffix(SUFFIX), strength)
+    task = load_task(name)
+    if n is None and not task.discriminator:
+        n = task.n_max
+    step = Step(task, None if n is None else int(n), Path(name).name.removesuffix(SUFFIX), strength)
     if any(each.space.digest != step.task.space.digest or each.block.domains for each in step.candidates[1:]):
         raise PolcliError(f"{name} has a specialist that cannot stand in for it; train it again with others.")
     return step

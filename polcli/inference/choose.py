@@ -24,7 +24,7 @@ class Choice(NamedTuple):
 
 class Scored(NamedTuple):
     n: int
-    score: float  # for a gain discriminator, the dB still to gain; else how much it looks like the target
+    score: float  # for a gain discriminator, the dB still to gain; else more is nearer to the target
     tiles: Tiles
 
 
@@ -52,6 +52,9 @@ class Evidence:
     def scored(self, step: Step, last: int) -> Iterator[Scored]:
         """At each n from 0 to `last`, computed as they are asked for."""
         path = self._path(step, last)
+        if not step.running.discriminator:
+            yield from (Scored(n, n, tiles) for n, tiles in enumerate(path))
+            return
         if not isinstance(step.running.discriminator, GainSpec):
             for n, tiles in enumerate(path):
                 yield Scored(n, scores.likeness(step.running, self.embedder.decode(tiles).values, step.to), tiles)

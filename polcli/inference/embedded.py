@@ -12,6 +12,7 @@ from polcli.inference.chain import Step
 from polcli.inference.tiling import Box, in_patches
 from polcli.model.block import rounded_up
 from polcli.model.formula import Power
+from polcli.model.grain import grain
 
 
 class Tiles(NamedTuple):
@@ -104,9 +105,11 @@ class Embedder:
         if clears:
             z[:, self.embedding.pixel_channels :] = 0
         for tile, box in zip(z, tiles.boxes, strict=True):
-            memory = task.memory(step.source, box.top // cell, box.left // cell, *tile.shape[1:])
-            if memory is not None:
-                tile[-len(memory) :] += self.engine.place(memory)
+            maps = [task.source_map(step.source)] if step.source else []
+            if task.block.grain:
+                maps.append(grain(task.block.smooth, box.top // cell, box.left // cell, *tile.shape[1:]))
+            for each in maps:
+                tile[-len(each) :] += self.engine.place(each)
         return tiles._replace(values=z)
 
     def _leave(self, step: Step, start: Tiles, tiles: Tiles) -> Tiles:

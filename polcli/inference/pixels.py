@@ -11,9 +11,10 @@ from polcli.images.ranges import Range, rounded
 from polcli.inference.canvas import Canvas
 from polcli.inference.chain import Step
 from polcli.inference.choose import Choice, choose
+from polcli.inference.enlarging import brought_back
 from polcli.inference.options import Options
 from polcli.inference.render import render
-from polcli.inference.resizing import brought_back, working_size
+from polcli.inference.resizing import working_size
 from polcli.inference.tiling import Box, Piece
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -32,7 +33,7 @@ class Plan:
         if self.working is self.canvas or not any(step.n for step in self.choice.steps):
             return render(self.canvas, self.choice, region, options)
         small = Canvas.of(render(self.working, self.choice, self.working.whole, options), self.working.whole)
-        return brought_back(self.canvas, self.working, small, self.steps[-1].task.large_result, region)
+        return brought_back(self.canvas, self.working, small, self.steps[-1].task, region)
 
     def rendered(self, options: Options) -> Canvas:
         return Canvas.of(self.pieces(self.canvas.whole, options), self.canvas.whole)
@@ -43,7 +44,7 @@ def groups(steps: Sequence[Step], size: tuple[int, int], options: Options) -> li
 
     def key(step: Step) -> object:
         working = working_size(size, step.task, options)
-        return working, working == size or step.task.large_result
+        return working, working == size or (step.task.large_result, step.task.crisp)
 
     return [list(group) for _, group in groupby(steps, key)]
 

@@ -21,6 +21,7 @@ class Gains(NamedTuple):
 
 @lru_cache(16)
 def _compiled(task: Task) -> Compiled:
+    assert task.discriminator
     return Compiled(task.discriminator.votes, task.discriminator_weights)
 
 

@@ -10,10 +10,11 @@ from polcli.inference.canvas import Canvas
 from polcli.inference.chain import Step, restores
 from polcli.inference.choose import Choice, Evidence, Scored, best
 from polcli.inference.embedded import Embedder
+from polcli.inference.enlarging import brought_back
 from polcli.inference.options import Options
 from polcli.inference.pixels import decide, groups
 from polcli.inference.render import render
-from polcli.inference.resizing import brought_back, working_size
+from polcli.inference.resizing import working_size
 from polcli.inference.tiling import Box
 from polcli.model import formula
 from polcli.showing.comparison import busiest_places
@@ -57,7 +58,7 @@ def sweep(canvas: Canvas, steps: Sequence[Step], last: int | None, options: Opti
         small, part = canvas.resized(*canvas.whole.scaled(scale).size), region.scaled(scale)
         part = part.within(small.whole)
         results = _results(evidence, path, replace(step, n=last), working.whole, options)
-        shown = (Canvas.of(brought_back(small, working, each, step.task.large_result, part), part) for each in results)
+        shown = (Canvas.of(brought_back(small, working, each, step.task, part), part) for each in results)
     stops = [Stop(n, score, n == step.n, each.pixels) for (n, score, _), each in zip(path, shown, strict=False)]
     return step, stops
 

@@ -32,6 +32,7 @@ class BlockSpec:
     domains: tuple[str, ...] = ()
     grain: bool = False  # the working memory starts with noise in it
     units_top: Units = 0  # residual units at level 0, after the deeper levels
+    smooth: bool = False  # its layers have no grid to stamp a motif on, and no zero padding to tell their place by
 
     def __post_init__(self) -> None:
         if not len(self.widths) - 1 == len(self.units_down) == len(self.units_up):
@@ -49,14 +50,15 @@ class BlockSpec:
 
     def _one(self, ops: Ops, prefix: str, z: Any) -> Any:
         channels, width = self.embedding.channels, self.widths[0]
-        hidden = ops.conv(f"{prefix}first", Conv(channels, width), z)
+        hidden = ops.conv(f"{prefix}first", Conv(channels, width, repeats=self.smooth), z)
         if self.normalised:
             hidden = ops.norm(hidden, width)
         if len(self.widths) > 1:
             hidden = hidden + self._context(ops, f"{prefix}context", 1, ops.relu(hidden))
-        hidden = _units(ops, f"{prefix}top", self.units_top, width, hidden)
+        hidden = self._units(ops, f"{prefix}top", self.units_top, width, hidden)
         # A unit has a ReLU of its own, and without another the pixels have a linear path to the change.
-        change = ops.conv(f"{prefix}last", Conv(width, channels), hidden if self.units_top else ops.relu(hidden))
+        last = Conv(width, channels, repeats=self.smooth)
+        change = ops.conv(f"{prefix}last", last, hidden if self.units_top else ops.relu(hidden))
         if self.gated:
             return change * ops.sigmoid(ops.conv(f"{prefix}gate", Conv(width, 1, 1, 1, 0), hidden))
         return change
@@ -64,12 +66,22 @@ class BlockSpec:
     def _context(self, ops: Ops, name: str, level: int, x: Any) -> Any:
         """For the level above, worked out at half its size."""
         above, width = self.widths[level - 1 : level + 1]
-        x = ops.conv(f"{name}.shrink", Conv(above, width, 2, 2, 0), x)
-        x = _units(ops, f"{name}.down", self.units_down[level - 1], width, x)
+        if self.smooth:
+            x = ops.conv(f"{name}.shrink", Conv(above, width, repeats=True), ops.halved(x))
+        else:
+            x = ops.conv(f"{name}.shrink", Conv(above, width, 2, 2, 0), x)
+        x = self._units(ops, f"{name}.down", self.units_down[level - 1], width, x)
         if level + 1 < len(self.widths):
             x = x + self._context(ops, f"{name}.deeper", level + 1, x)
-        x = _units(ops, f"{name}.up", self.units_up[level - 1], width, x)
+        x = self._units(ops, f"{name}.up", self.units_up[level - 1], width, x)
+        if self.smooth:
+            return ops.doubled(ops.conv(f"{name}.enlarge", Conv(width, above, 1, 1, 0), x))
         return ops.conv(f"{name}.enlarge", Conv(width, above, 2, 2, 0, transposed=True), x)
+
+    def _units(self, ops: Ops, name: str, count: int, width: int, x: Any) -> Any:
+        for index in range(count):
+            x = residual_unit(ops, f"{name}.{index}", width, x, self.smooth)
+        return x
 
     @property
     def multiple(self) -> int:
@@ -88,6 +100,8 @@ class BlockSpec:
         for level, (down, up) in enumerate(zip(self.units_down, self.units_up, strict=True), 1):
             cell = STRIDE << level
             reach = rounded_up(reach, cell) + 2 * cell * (down + up)
+            if self.smooth:  # a cell each for enlarging and for `shrink`, and half of one for the means
+                reach += 5 * cell // 2
         return rounded_up(reach + STRIDE, self.multiple) * self.blocks
 
     @cached_property
@@ -111,12 +125,6 @@ class BlockSpec:
             "source": (memory or self.embedding.channels, len(self.domains)),
             "target": (max(part.stop for part in self.steered.values()), len(self.domains)),
         }
-
-
-def _units(ops: Ops, name: str, count: int, width: int, x: Any) -> Any:
-    for index in range(count):
-        x = residual_unit(ops, f"{name}.{index}", width, x)
-    return x
 
 
 def rounded_up(length: int, multiple: int) -> int:

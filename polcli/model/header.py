@@ -14,10 +14,10 @@ from polcli.model.block import BlockSpec, Count
 from polcli.model.discriminators import DiscriminatorSpec, GainSpec
 from polcli.model.weights import METADATA_KEY
 
-FORMAT = 3
+FORMAT = 4
 
 Purpose = Literal["restoration", "translation"]
-LargeResult = Literal["add", "replace"]
+LargeResult = Literal["add", "merge", "replace"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,13 +27,15 @@ class Declaration:
     name: str
     purpose: Purpose
     block: BlockSpec
-    discriminator: DiscriminatorSpec
+    discriminator: DiscriminatorSpec | None  # without one, n is `n_max` unless the user sets it
     n_min: Count
     n_max: Count
     size: Annotated[int, Meta(ge=0, le=16384)] = 0  # the shorter side at which the block works; 0 is the picture's own
     scale: Literal[1] = 1  # the output's size over the input's
-    # What becomes of a result that was made at another size: its change is added to the picture, or it replaces it.
+    # Of a result that was made at another size: `add` its change to the picture, or `replace` the picture with it.
+    # `merge` does the first where the result kept the picture's detail, and the second where it did not.
     large_result: LargeResult = "add"
+    crisp: bool = False  # its edges are made steep again after enlarging, as those of stripes and strokes should be
     specialists: tuple[str, ...] = ()  # shipped tasks, to which the discriminator may hand a picture
     aliases: tuple[str, ...] = ()
     description: str = ""
@@ -52,7 +54,7 @@ class Header(Declaration):
             agrees = not self.block.domains and self.discriminator.channels == self.block.embedding.channels
         else:
             classes, agrees = len(self.block.domains), not self.specialists
-        if not agrees or self.discriminator.classes != classes:
+        if not agrees or (self.discriminator.classes if self.discriminator else 0) != classes:
             raise ValueError("the discriminator does not fit the block")
         if self.block.grain and self.block.autoencoder:
             raise ValueError("a learned embedding has no room for grain")

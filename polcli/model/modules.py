@@ -1,7 +1,7 @@
 """The networks as torch modules, for training, GPUs and export."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -48,6 +48,12 @@ class _Elementwise:
         centred = x - x.mean((2, 3), keepdim=True)  # torch's own refuses a single cell
         return centred * (centred.square().mean((2, 3), keepdim=True) + NORM_EPSILON).rsqrt()
 
+    def halved(self, x: Tensor) -> Tensor:
+        return F.avg_pool2d(x, 4, 2, 1, count_include_pad=False)
+
+    def doubled(self, x: Tensor) -> Tensor:
+        return F.interpolate(x, scale_factor=2, mode="bilinear")
+
 
 class Layers(nn.Module, _Elementwise):
     """The weights of some networks of `architecture`, and the operations that they ask for."""
@@ -64,7 +70,8 @@ class Layers(nn.Module, _Elementwise):
             if conv.transposed:
                 parent.add_module(leaf, nn.ConvTranspose2d(*conv[:5], conv.output_padding))
             else:
-                parent.add_module(leaf, nn.Conv2d(*conv[:5], groups=conv.groups))
+                mode: Any = "replicate" if conv.repeats else "zeros"
+                parent.add_module(leaf, nn.Conv2d(*conv[:5], groups=conv.groups, padding_mode=mode))
 
     def conv(self, name: str, conv: Conv, x: Tensor) -> Tensor:
         return self.get_submodule(name)(x)

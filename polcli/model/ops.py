@@ -1,7 +1,7 @@
 """The few operations that every network is written against, so that torch and ncnn run the very same code."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol, cast
 
 from msgspec import Meta
 
@@ -19,6 +19,7 @@ class Conv(NamedTuple):
     padding: int = 1
     groups: int = 1
     transposed: bool = False
+    repeats: bool = False  # it pads by repeating the border, and not with zeros
 
     @property
     def weight_shape(self) -> tuple[int, ...]:
@@ -41,13 +42,19 @@ class Ops(Protocol):
     def norm(self, x: Any, channels: int) -> Any:
         """Instance norm, without weights."""
 
+    def halved(self, x: Any) -> Any:
+        """Means of 4 × 4 cells, which overlap. At the border, only of those cells that exist."""
+
+    def doubled(self, x: Any) -> Any:
+        """Bilinear enlarging."""
+
 
 Network = Callable[[Ops, Any], Any]
 
 
-def residual_unit(ops: Ops, name: str, width: int, x: Any) -> Any:
-    hidden = ops.relu(ops.conv(f"{name}.first", Conv(width, width), x))
-    return x + ops.conv(f"{name}.second", Conv(width, width), hidden)
+def residual_unit(ops: Ops, name: str, width: int, x: Any, repeats: bool = False) -> Any:
+    conv = Conv(width, width, repeats=repeats)
+    return x + ops.conv(f"{name}.second", conv, ops.relu(ops.conv(f"{name}.first", conv, x)))
 
 
 def convolutions(network: Network) -> dict[str, Conv]:
@@ -59,14 +66,10 @@ def convolutions(network: Network) -> dict[str, Conv]:
             found[name] = conv
             return x
 
-        def relu(self, x: Any, slope: float = 0) -> Any:
+        def _unchanged(self, x: Any, *settings: Any) -> Any:
             return x
 
-        def sigmoid(self, x: Any) -> Any:
-            return x
+        relu = sigmoid = norm = halved = doubled = _unchanged
 
-        def norm(self, x: Any, channels: int) -> Any:
-            return x
-
-    network(Survey(), 0)
+    network(cast(Ops, Survey()), 0)
     return found

@@ -13,7 +13,6 @@ from safetensors.numpy import load_file
 from polcli.errors import PolcliError
 from polcli.model.autoencoder import Space, shipped_space
 from polcli.model.catalogue import find_task
-from polcli.model.grain import grain
 from polcli.model.header import FORMAT, Declaration, Header, not_a_task, read_header
 from polcli.model.weights import Weights, digest, fits, serialised, shapes
 
@@ -27,7 +26,7 @@ class Task(Declaration):
     """All that applying or fine-tuning a task needs."""
 
     block_weights: Weights
-    discriminator_weights: Weights
+    discriminator_weights: Weights = field(default_factory=dict)
     critic_weights: Weights = field(default_factory=dict)
     space: Space = field(default_factory=shipped_space)
 
@@ -35,15 +34,9 @@ class Task(Declaration):
     def digest(self) -> str:
         return digest(self.block_weights)
 
-    def memory(self, source: str | None, top: int, left: int, height: int, width: int) -> np.ndarray | None:
-        """What these cells of the embedding's last channels start with: the source's label map, and any grain."""
-        maps = None
-        if source is not None:
-            maps = self.block_weights["source.weight"][:, self.block.domains.index(source), None, None]
-        if not self.block.grain:
-            return maps
-        noise = grain(top, left, height, width)
-        return noise if maps is None else maps + np.pad(noise, [(len(maps) - len(noise), 0), (0, 0), (0, 0)])
+    def source_map(self, source: str) -> np.ndarray:
+        """(C, 1, 1), to be added to the embedding's last channels before the first iteration."""
+        return self.block_weights["source.weight"][:, self.block.domains.index(source), None, None]
 
     def towards(self, domain: str | None) -> "Task":
         """A plain block that turns pictures into `domain`: a label map is constant, so it is a change of biases."""
@@ -100,5 +93,5 @@ class Task(Declaration):
             self.space.spec == block.embedding
             and self.space.is_sound
             and fits(self.block_weights, shapes(block.residual) | labels)
-            and fits(self.discriminator_weights, shapes(self.discriminator.votes))
+            and fits(self.discriminator_weights, shapes(self.discriminator.votes) if self.discriminator else {})
         )

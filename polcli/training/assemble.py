@@ -1,5 +1,6 @@
 """An objective, with the pictures that it learns from."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -9,13 +10,15 @@ from polcli.training.basis import Basis
 from polcli.training.data.crops import Domains
 from polcli.training.data.datasets import Item, Pictures, hold_back
 from polcli.training.data.pairs import Pairs
-from polcli.training.inputs import Inputs, found, found_pairs
+from polcli.training.inputs import Inputs, found, found_pairs, found_styles
 from polcli.training.objectives.autoencoder import Reconstruction
 from polcli.training.objectives.base import Objective
 from polcli.training.objectives.cycle import Cycle
 from polcli.training.objectives.multi import MultiCycle, MultiOneSided
 from polcli.training.objectives.one_sided import OneSided
 from polcli.training.objectives.paired import Paired
+from polcli.training.objectives.reverse import Reverse
+from polcli.training.objectives.style import Style
 from polcli.training.recipe import (
     AdversarialRecipe,
     CycleRecipe,
@@ -24,15 +27,22 @@ from polcli.training.recipe import (
     OneSidedRecipe,
     PairedRecipe,
     Recipe,
+    ReverseRecipe,
+    StyleRecipe,
 )
 
 _PAPER_ENLARGEMENT = 286 / 256  # CycleGAN crops its 256 px from 286
+_STYLE_SIZE = 2 / 3  # of the working size, so that modest photos have as much fine detail as a camera's, shrunk
 
 
 def assemble(recipe: Recipe, inputs: Inputs, team: Team, basis: Basis) -> Objective:
     torch.manual_seed(recipe.seed)  # which also makes every process start from the same weights
     if isinstance(recipe, PairedRecipe):
         return Paired(recipe, team, *_pairs(recipe, inputs), basis)
+    if isinstance(recipe, StyleRecipe):
+        smaller = replace(recipe, size=round(recipe.size * _STYLE_SIZE))
+        photos, held_back = _split(found(inputs.source), found(inputs.val), smaller)
+        return Style(recipe, team, photos, held_back, found_styles(inputs.target), basis)
     if isinstance(recipe, MultiRecipe):
         sets = [_split(found(folder), found(inputs.val, name), recipe) for name, folder in inputs.domains]
         train, val = [each[0] for each in sets], [each[1] for each in sets]
@@ -41,6 +51,8 @@ def assemble(recipe: Recipe, inputs: Inputs, team: Team, basis: Basis) -> Object
         return MultiCycle(recipe, team, train, val, basis)
     if isinstance(recipe, OneSidedRecipe):
         return OneSided(recipe, team, _domains(recipe, inputs), basis)
+    if isinstance(recipe, ReverseRecipe):
+        return Reverse(recipe, team, _domains(recipe, inputs), basis)
     if isinstance(recipe, CycleRecipe):
         return Cycle(recipe, team, _domains(recipe, inputs), basis)
     init = basis.space if basis.space.spec.widths else None

@@ -8,10 +8,10 @@ from polcli.model.autoencoder import Space, shipped_space
 from polcli.model.block import BlockSpec
 from polcli.model.task import Task
 from polcli.training.inputs import Inputs
-from polcli.training.recipe import AdversarialRecipe, TaskRecipe
+from polcli.training.recipe import TaskRecipe
 
 # The settings on which a block's weights depend.
-SHAPE = ("widths", "units_top", "units_down", "units_up", "gated", "step_size", "blocks")
+SHAPE = ("widths", "units_top", "units_down", "units_up", "gated", "step_size", "blocks", "smooth")
 REVERSE = ".reverse"  # what the name of a cycle's second task gets
 
 
@@ -22,6 +22,7 @@ class Basis:
     after: Task | None = None
     domains: tuple[str, ...] = ()
     reverse_init: Task | None = None
+    forward: Task | None = None  # the task that this run learns to undo
 
     @staticmethod
     def of(objective: str, inputs: Inputs, resumed_space: Space | None) -> "Basis":
@@ -43,7 +44,10 @@ class Basis:
                 raise UsageError(
                     f"{task.name} has domains, so only 'train multi --init' can build on it; drop {option}."
                 )
-        return Basis(space, init, after, tuple(name for name, _ in inputs.domains))
+        forward = Task.load(inputs.reverse_of) if inputs.reverse_of else None
+        if forward and (forward.block.domains or forward.specialists or after):
+            raise UsageError("--reverse-of takes a task with one block and no domains, and cannot go with --after.")
+        return Basis(space, init, after, tuple(name for name, _ in inputs.domains), forward=forward)
 
     def continuing(self, objective: str, written: dict[str, Path]) -> "Basis":
         """For the next stage, which starts from the files that the last one wrote."""
@@ -58,5 +62,5 @@ class Basis:
             normalised=recipe.is_paper,
             autoencoder=self.space.spec.widths,
             domains=self.domains,
-            grain=isinstance(recipe, AdversarialRecipe) and recipe.grain,
+            grain=recipe.grain,
         )

@@ -8,7 +8,7 @@ from typing import Any
 
 from polcli.errors import PolcliError, UsageError
 from polcli.training.data.datasets import Item, pairs, singles
-from polcli.training.recipe import PairedRecipe, Recipe
+from polcli.training.recipe import PairedRecipe, Recipe, ReverseRecipe
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,14 @@ class Inputs:
     val: str | None = None
     init: str | None = None
     after: str | None = None
+    reverse_of: str | None = None
     autoencoder: str | None = None
     domains: tuple[tuple[str, str], ...] = ()  # names and folders
 
     @staticmethod
     def given(domains: Sequence[tuple[str, Any]] | None = None, **names: Any) -> "Inputs":
         """With paths made absolute, so that a run resumes from any folder. Shipped names stay names."""
-        shipped = {key for key in ("init", "after") if names.get(key) and not Path(names[key]).suffix}
+        shipped = {key for key in ("init", "after", "reverse_of") if names.get(key) and not Path(names[key]).suffix}
         return Inputs(
             **{key: name if key in shipped else str(Path(name).absolute()) for key, name in names.items() if name},
             domains=tuple((name, str(Path(folder).absolute())) for name, folder in domains or ()),
@@ -36,9 +37,12 @@ class Inputs:
         """The stored ones, with any folders that have moved. The fingerprint tells if the pictures are the same."""
         kept = Inputs(**{each.name: stored.get(each.name, each.default) for each in fields(Inputs)})
         given = {key: value for key, value in asdict(self).items() if value}
-        for key in given.keys() & {"init", "after", "autoencoder"}:
+        for key in given.keys() & {"init", "after", "reverse_of", "autoencoder"}:
             if given[key] != getattr(kept, key):
-                raise PolcliError(f"This run began with another --{key}, which --resume cannot change; leave it out.")
+                option = key.replace("_", "-")
+                raise PolcliError(
+                    f"This run began with another --{option}, which --resume cannot change; leave it out."
+                )
         names = list(dict(kept.domains))
         if self.domains and list(dict(self.domains)) != names:
             raise PolcliError(f"This run has the domains {', '.join(names)}; name them in that order, or none.")
@@ -49,6 +53,10 @@ class Inputs:
         objective = stages[0].objective
         if objective == "unpaired" and not (self.source and self.target):
             raise UsageError("Give --source DIR and --target DIR, or --data DIR with trainA/ and trainB/ in it.")
+        if isinstance(stages[0], ReverseRecipe) and not self.reverse_of:
+            raise UsageError("This recipe undoes another task; name that with --reverse-of TASK.")
+        if objective == "style" and not (self.source and self.target):
+            raise UsageError("Give --target with a painting or a folder of them, and --source DIR with any photos.")
         if objective == "multi" and len(self.domains) < 2:
             raise UsageError("A multi-domain task needs at least two domains; give --domain cat=DIR --domain dog=DIR.")
         if objective == "autoencoder" and not self.clean:
@@ -68,6 +76,8 @@ class Inputs:
         items = found(self.clean)
         if objective == "paired":
             items += found_pairs(self.source, self.target)
+        elif objective == "style":
+            items += found_styles(self.target) + found(self.source)
         else:
             for folder in (self.source, self.target, self.neutral, *dict(self.domains).values()):
                 items += found(folder)
@@ -77,6 +87,13 @@ class Inputs:
 
 def found(folder: str | None, below: str = "") -> list[Item]:
     return singles(Path(folder, below)) if folder else []
+
+
+def found_styles(target: str | None) -> list[Item]:
+    """One picture, or those of a folder."""
+    if target and not Path(target).exists():
+        raise PolcliError(f"{target} does not exist; give a picture, or a folder of them.")
+    return [(Path(target),)] if target and Path(target).is_file() else found(target)
 
 
 def found_pairs(source: str | Path | None, target: str | Path | None) -> list[Item]:

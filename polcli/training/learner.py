@@ -34,6 +34,9 @@ from polcli.training.soap import Soap
 
 # Pixels × iterations whose activations are kept for the backward pass. Beyond it they are recomputed.
 _KEPT_ACTIVATIONS = 4_000_000
+_GRAIN_PLACES = 4096
+
+Move = Callable[[Tensor], Tensor]
 
 
 class Learner:
@@ -73,7 +76,7 @@ class Learner:
         at: Position,
         labels: Labels | None = None,
         first: bool = False,
-        move: Callable[[Tensor], Tensor] = lambda pixels: pixels,
+        move: Move = lambda pixels: pixels,
     ) -> Tensor:
         """The result at this step's n. The `first` translation of a step follows the task of `--after`.
 
@@ -83,12 +86,26 @@ class Learner:
         f = partial(self.iterate, stride=stride, target=labels and labels.target)
         if pixels[:, 0].numel() * n > _KEPT_ACTIVATIONS:
             f = partial(checkpoint, f, use_reentrant=False)
-        noise = None
-        if self.block.spec.grain:
-            drawn = at.rng("grain").standard_normal((len(pixels), 1, *pixels.shape[2:]), "f")
-            noise = F.pixel_unshuffle(move(pixels.new_tensor(drawn)), STRIDE)
+        noise = self.draw_grain(pixels, at)
+        if noise is not None:
+            noise = F.avg_pool2d(move(F.interpolate(noise, scale_factor=STRIDE)), STRIDE)
         power = Power(f, n, partial(_enter, self.block, noise, labels))
         return formula.result(self.autoencoder, [*(self.after(at) if first else ()), power], move(pixels))
+
+    def path(self, pixels: Tensor, noise: Tensor | None, labels: Labels | None = None) -> list[Tensor]:
+        """The embedding at each n from 0 to n_max."""
+        f = partial(self.iterate, target=labels and labels.target)
+        power = Power(f, self.recipe.n_max, partial(_enter, self.block, noise, labels))
+        return list(formula.embeddings(self.autoencoder.encode(pixels), [power]))
+
+    def draw_grain(self, pixels: Tensor, at: Position) -> Tensor | None:
+        """For each picture's embedding, from a random place."""
+        places = at.rng("grain").integers(_GRAIN_PLACES, size=(len(pixels), 2))
+        return torch.cat([self._grain(pixels, *place) for place in places]) if self.block.spec.grain else None
+
+    def _grain(self, pixels: Tensor, top: int, left: int) -> Tensor:
+        height, width = (side // STRIDE for side in pixels.shape[2:])
+        return pixels.new_tensor(grain(self.block.spec.smooth, top, left, height, width))[None]
 
     def given(self, pixels: Tensor, at: Position) -> Tensor:
         """What the first translation of a step starts from."""
@@ -96,9 +113,7 @@ class Learner:
 
     def results(self, pixels: Tensor, labels: Labels | None = None) -> list[Tensor]:
         """At each n from 0 to n_max, as users will get them."""
-        noise = None
-        if self.averaged.spec.grain:
-            noise = pixels.new_tensor(grain(0, 0, *(side // STRIDE for side in pixels.shape[2:])))
+        noise = self._grain(pixels, 0, 0) if self.block.spec.grain else None
         f = partial(self.averaged, target=labels and labels.target)
         power = Power(f, self.recipe.n_max, partial(_enter, self.averaged, noise, labels))
         return [each.clamp(0, 1) for each in formula.results(self.autoencoder, [power], pixels)]
@@ -109,15 +124,15 @@ class Learner:
         for average, weight in zip(self.averaged.parameters(), self.block.parameters(), strict=True):
             average.lerp_(weight, 1 - decay)
 
-    def task(self, name: str, discriminator: GainDiscriminator | PatchDiscriminator, **more: Any) -> Task:
+    def task(self, name: str, discriminator: GainDiscriminator | PatchDiscriminator | None, **more: Any) -> Task:
         recipe, after = self.recipe, self.basis.after
-        declared = ("purpose", "large_result", "n_min", "n_max", "size", "aliases", "description")
+        declared = ("purpose", "large_result", "crisp", "n_min", "n_max", "size", "aliases", "description")
         task = Task(
             name=name,
             block=self.averaged.spec,
             block_weights=arrays(self.averaged),
-            discriminator=discriminator.spec,
-            discriminator_weights=arrays(discriminator),
+            discriminator=discriminator.spec if discriminator else None,
+            discriminator_weights=arrays(discriminator) if discriminator else {},
             after=after.digest if after else None,
             recipe=stored(recipe),
             space=self.basis.space,

@@ -27,10 +27,9 @@ def placed(module: Module, device: str) -> Module:
 
 
 def mixed_precision(recipe: Recipe, device: str) -> torch.autocast:
-    """bfloat16 on cards that have it, and on the CPU if the recipe asks."""
-    if has_bfloat16(device):
-        return torch.autocast("cuda", torch.bfloat16)
-    return torch.autocast("cpu", torch.bfloat16, enabled=device == "cpu" and recipe.bfloat16)
+    """bfloat16 where the device has it; on the CPU, only if the recipe asks."""
+    enabled = has_bfloat16(device) and (device != "cpu" or recipe.bfloat16)
+    return torch.autocast("cuda" if device.startswith("cuda") else "cpu", torch.bfloat16, enabled)
 
 
 @torch.no_grad()
@@ -52,7 +51,7 @@ def patch_discriminator(recipe: AdversarialRecipe, classes: int, init: Task | No
     discriminator = PatchDiscriminator(kind(recipe.discriminator_widths, recipe.branches, classes))
     if recipe.is_paper:
         start_as_the_paper(discriminator)
-    if init and replace(init.discriminator, classes=classes) == discriminator.spec:
+    if init and init.discriminator and replace(init.discriminator, classes=classes) == discriminator.spec:
         load_matching(discriminator, init.discriminator_weights)
     return placed(discriminator, device)
 

@@ -15,9 +15,11 @@ from polcli.training.data.degradations import REAL, Degradation
 DEFAULT_MINUTES = 30
 BUDGET = ("steps", "minutes")
 
-Subcommand = Literal["paired", "unpaired", "multi", "refiner", "autoencoder"]
+Subcommand = Literal["paired", "unpaired", "style", "multi", "refiner", "autoencoder"]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Decay = Annotated[float, Meta(ge=0, le=0.99999)]
+Side = Annotated[int, Meta(ge=16, le=8192)]
+Zoom = Annotated[tuple[Annotated[float, Meta(ge=0.1, le=16)], ...], Meta(min_length=1, max_length=2)]
 Levels = Annotated[tuple[Annotated[int, Meta(ge=0, le=4)], ...], Meta(min_length=1)]
 
 
@@ -36,13 +38,13 @@ class Recipe:
     minutes: Annotated[float, Meta(gt=0, le=1e9)] | None = _key(None, "The budget in minutes; 30 if neither is given")
     validations: Count = _key(5, "How many validations the budget is divided by")
     size: Annotated[int, Meta(ge=0, le=8192)] = _key(0, "The pictures' shorter side; 0 leaves them as they are")
-    crop: Annotated[int, Meta(ge=16, le=8192)] = _key(48, "The side of the pieces that are cut from them")
+    crop: Side = _key(48, "The side of the pieces that are cut from them")
     batch: Width = _key(8, "Crops in a step, for each process")
     widths: Widths = _key((48, 64), "The block's channels at ½ size, ¼ size and so on; or the encoder's")
     learning_rate: Amount = _key(3e-3, "The optimiser's rate")
     momentum: Decay = _key(0.95, "The optimiser's momentum")
     plateau: Decay = _key(0.0, "The share of the budget before the rate falls, in a straight line, to zero")
-    bfloat16: bool = _key(False, "Use mixed precision on the CPU, which pays only if it has such instructions")
+    bfloat16: bool = _key(False, "Use mixed precision on a CPU that has instructions for it")
 
     def __post_init__(self) -> None:
         """Subclasses check that their settings agree with each other."""
@@ -64,11 +66,14 @@ class TaskRecipe(Recipe):
     description: str = _key("", "Shown by `polcli tasks`")
     aliases: tuple[str, ...] = _key((), "Other names, for a shipped task")
     purpose: Purpose = _key("restoration", "`restoration` or `translation`; only the first takes `--grain`")
-    large_result: LargeResult = _key("add", "With a `size`: `add` the enlarged change to a picture, or `replace` it")
+    large_result: LargeResult = _key("add", "How a result [gets back](applying.md#large-pictures) from `size`")
+    crisp: bool = _key(False, "Its edges stay sharp when it is enlarged")
     units_top: Units = _key(0, "Residual units at ½ size")
     units_down: tuple[Units, ...] = _key((0,), "Residual units at each further size, before the smaller ones")
     units_up: tuple[Units, ...] = _key((2,), "The same, after them")
     gated: bool = _key(False, "A learned mask says where the block acts")
+    smooth: bool = _key(False, "The block has no grid to stamp a motif on, and cannot tell its place in the picture")
+    grain: bool = _key(False, "The working memory starts with noise, from which the block can make texture")
     step_size: Amount = _key(1.0, "An iteration is z + step_size × res(z)")
     blocks: Count = _key(1, "So many independent blocks in a row make one iteration, as in the paper's baseline")
     branches: Count = _key(4, "As `--branches`")
@@ -115,11 +120,34 @@ class PairedRecipe(TaskRecipe):
 
 
 @dataclass(frozen=True, kw_only=True)
+class StyleRecipe(TaskRecipe):
+    """`style`"""
+
+    target_size: Side = _key(640, "The shorter side at which the paintings are studied")
+    palette: Share = _key(0.5, "How far a photo's colours move towards those of the paintings")
+    saturation: Amount = _key(1.0, "A factor on the colours after that, for paintings whose photographs are dull")
+    stroke_length: Annotated[float, Meta(ge=0, le=64)] = _key(12.0, "Half the length of the underpainting's strokes")
+    stroke_width: Annotated[float, Meta(ge=1, le=12)] = _key(5.0, "Their width; both are in pixels at `size`")
+    stroke_waviness: Share = _key(
+        0.6, "How far they stray from the paintings' usual direction, where the photo is flat"
+    )
+    stroke_contrast: Amount = _key(1.5, "How much they differ in lightness, where 1 is as in the paintings")
+    stroke_hue: Amount = _key(3.75, "The same for their hue")
+    outline: Share = _key(0.0, "How dark a line the underpainting has along contours")
+    sketch_share: Share = _key(0.5, "The start of the budget, in which only the underpainting is learned")
+    style_weight: Amount = _key(0.4, "After that, the paintings' surface; the underpainting's has weight 1")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.smooth and self.grain):
+            raise PolcliError("A style's strokes need smooth and grain; set both, or start from a task that has them.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class AdversarialRecipe(TaskRecipe):
     """`unpaired` and `multi`"""
 
-    method: Literal["cycle", "one-sided"] = _key("one-sided", "As `--method`")
-    grain: bool = _key(False, "The working memory starts with noise, from which the block can make texture")
+    method: Literal["cycle", "one-sided", "reverse"] = _key("one-sided", "As `--method`; or set by `--reverse-of`")
     coarse: tuple[tuple[Amount, Amount], ...] = _key(
         (), "Pairs of a share of the budget and a count: n iterations are covered in about that many longer ones"
     )
@@ -142,7 +170,7 @@ class CycleRecipe(AdversarialRecipe):
 
 @dataclass(frozen=True, kw_only=True)
 class FeatureRecipe(AdversarialRecipe):
-    """`--method one-sided`"""
+    """`--method one-sided`, and `--reverse-of`"""
 
     backbone_levels: Levels = _key((1, 2, 3), "Which of the backbone's levels, from 0 to 4, give the features")
     critic_weight: Amount = _key(1.0, "The critic's adversarial loss")
@@ -163,7 +191,18 @@ class OneSidedRecipe(FeatureRecipe):
     """`unpaired --method one-sided`"""
 
     background_weight: Amount = _key(20.0, "The further L1 penalty on change beside the subject")
+    neutral_weight: Amount = _key(10.0, "The pictures of `--neutral` must get no change")
     transplant_weight: Amount = _key(0.0, "What is removed from a source picture damages a target one, making a pair")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReverseRecipe(FeatureRecipe):
+    """`unpaired --reverse-of`"""
+
+    sketch_share: Share = _key(0.5, "The start of the budget, in which only the pairs are learned")
+    pair_weight: Amount = _key(30.0, "The distance from a made picture's result to its original")
+    shrunk_weight: Amount = _key(0.7, "A real picture must change as it does when it is shrunk; a pair has weight 1")
+    zoom: Zoom = _key((0.6, 4.0), "The range of factors by which the pairs are enlarged")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -192,8 +231,10 @@ KINDS: dict[tuple[str, str | None], type[Recipe]] = {
     ("autoencoder", None): Recipe,
     ("paired", None): PairedRecipe,
     ("refiner", None): PairedRecipe,
+    ("style", None): StyleRecipe,
     ("unpaired", "one-sided"): OneSidedRecipe,
     ("unpaired", "cycle"): CycleRecipe,
+    ("unpaired", "reverse"): ReverseRecipe,
     ("multi", "one-sided"): MultiOneSidedRecipe,
     ("multi", "cycle"): MultiRecipe,
 }

@@ -95,7 +95,10 @@ def keys_of(kind: type[Recipe]) -> set[str]:
 
 
 def kind_for(objective: str, method: str | None) -> type[Recipe]:
-    return KINDS.get((objective, None)) or KINDS[objective, method or "one-sided"]
+    kind = KINDS.get((objective, None)) or KINDS.get((objective, method or "one-sided"))
+    if not kind:
+        raise PolcliError(f"'train {objective}' has no method {method}; use one-sided or cycle.")
+    return kind
 
 
 def made(settings: Settings) -> Recipe:

@@ -28,6 +28,8 @@ def resolve(
     objective: str, file: RecipeFile, flags: Settings, inputs: Inputs, basis: Basis, notify: Callable[[str], None]
 ) -> list[Recipe]:
     flags = checked(flags, "The command")
+    if inputs.reverse_of and flags.setdefault("method", "reverse") != "reverse":
+        raise UsageError("--reverse-of is a method of its own; leave --method out.")
     inherited = _of_task(basis.init, inputs) if basis.init else {}
     stages: list[Recipe] = []
     for own in file.stages:
@@ -56,6 +58,8 @@ def _over(common: Settings, own: Settings) -> Settings:
 def _defaults(objective: str, asked: Settings, inherited: Settings, basis: Basis, format: int) -> Settings:
     given = inherited | asked
     settings = preset("unpaired-restoration" if objective == "unpaired" and given.get("size") == 0 else objective)
+    if objective == "unpaired" and asked.get("method") == "reverse":
+        settings = preset("reverse")
     if objective == "autoencoder":
         return settings | ({"widths": basis.space.spec.widths} if basis.space.spec.widths else {})
     if objective == "paired" and format == 1:
@@ -74,7 +78,7 @@ def _defaults(objective: str, asked: Settings, inherited: Settings, basis: Basis
 def _of_task(task: Task, inputs: Inputs) -> Settings:
     """What a run takes over from the task that it starts from."""
     settings = {key: getattr(task.block, key) for key in (*SHAPE, "grain")}
-    settings |= {key: getattr(task, key) for key in ("n_min", "n_max", "size", "large_result")}
+    settings |= {key: getattr(task, key) for key in ("n_min", "n_max", "size", "large_result", "crisp")}
     if task.block.normalised:
         settings["preset"] = "paper"
     if task.size:

@@ -51,8 +51,7 @@ class Position:
     def strides(self) -> tuple[int, float]:
         """Cover `iterations()` in fewer, longer ones while the run is young: how many, and how long each."""
         recipe, n = self.recipe, self.iterations()
-        assert isinstance(recipe, AdversarialRecipe)
-        if not recipe.coarse or self.progress >= recipe.coarse[-1][0]:
+        if not isinstance(recipe, AdversarialRecipe) or not recipe.coarse or self.progress >= recipe.coarse[-1][0]:
             return n, 1.0
         # Counts vary from step to step, or the block learns one stride's rounding errors.
         wanted = np.interp(self.progress, *np.transpose(recipe.coarse)) + self.shared_rng("strides").uniform(-1, 1)

@@ -16,11 +16,11 @@ from PIL import Image
 from polcli import apply
 from polcli.images.read import read_rgb
 from polcli.inference.chain import load_task
-from polcli.inference.scores import likeness
 from polcli.metrics.psnr import psnr
 from polcli.model.catalogue import shipped_tasks
 
 NAMES = [path.stem for path in shipped_tasks()]
+PAINTERS = ["monet", "vangogh", "cezanne"]
 STORED = Path(__file__).parents[1] / "stored" / "shipped.npz"
 HORSES = Path(__file__).parents[2] / "examples" / "horses.webp"
 
@@ -79,7 +79,7 @@ def test_sweep_shows_each_n_and_marks_the_choice(polcli, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", ["denoise", "zebra"])
+@pytest.mark.parametrize("task", ["denoise", "zebra", "photo2monet"])
 def test_the_exported_model_matches_at_any_size_and_n(polcli, task):
     polcli("export", "--task", task, "-o", "task.onnx")
     session = onnxruntime.InferenceSession("task.onnx")
@@ -96,24 +96,42 @@ def small_grey(picture):
     return cv2.resize(picture.mean(2), (16, 16), interpolation=cv2.INTER_AREA).ravel()
 
 
-def roughness(picture):
-    return np.abs(cv2.Laplacian(picture.mean(2), cv2.CV_64F)).mean()
+def strokes(picture):
+    fine, coarse = (cv2.GaussianBlur(picture.mean(2), (0, 0), sigma) for sigma in (1, 4))
+    return np.median(np.abs(fine - coarse))
 
 
-@pytest.mark.parametrize("painter", ["monet", "vangogh", "cezanne"])
-def test_a_painter_puts_strokes_into_a_plain_sky_and_the_reverse_task_undoes_the_manner(painter):
-    rocket = cv2.resize(skimage.data.rocket()[:, 100:527], (256, 256), interpolation=cv2.INTER_AREA)
-    painted = apply(rocket, f"photo2{painter}", 20)
-    back = apply(painted, f"{painter}2photo", 20)
-    sky = np.s_[10:100, 30:100]
-    assert roughness(painted[sky]) > 3 * roughness(rocket[sky])
+@pytest.mark.parametrize("painter", PAINTERS)
+def test_a_painter_puts_strokes_into_a_plain_sky_and_keeps_the_layout(painter):
+    rocket, sky = skimage.data.rocket()[:256, 100:427], np.s_[10:150, 110:190]
+    light, painted = (apply(rocket, f"photo2{painter}", n, size=0) for n in (1, None))
+    assert strokes(painted[sky]) > 1.5 * strokes(light[sky]) and strokes(painted[sky]) > 3 * strokes(rocket[sky])
+    assert np.corrcoef(small_grey(painted), small_grey(rocket))[0, 1] > 0.8
 
-    def looks_painted(picture):
-        return likeness(load_task(f"photo2{painter}"), picture.transpose(2, 0, 1)[None] / np.float32(255), None)
 
-    assert looks_painted(back) < looks_painted(painted)
-    for result in (painted, back):
-        assert np.corrcoef(small_grey(result), small_grey(rocket))[0, 1] > 0.6
+@pytest.mark.parametrize("painter", PAINTERS)
+def test_a_reverse_task_takes_strokes_out_of_the_sky(painter):
+    rocket, sky = (
+        cv2.resize(skimage.data.rocket()[:, 100:527], (256, 256), interpolation=cv2.INTER_AREA),
+        np.s_[10:100, 30:100],
+    )
+    painted = apply(rocket, f"photo2{painter}")
+    back = apply(painted, f"{painter}2photo", load_task(f"{painter}2photo").n_max)
+    assert strokes(back[sky]) < strokes(painted[sky]) and np.corrcoef(small_grey(back), small_grey(rocket))[0, 1] > 0.6
+
+
+@pytest.mark.parametrize("painter", PAINTERS)
+def test_a_painted_sky_does_not_repeat(painter):
+    texture = apply(np.full((96, 1200, 3), (110, 160, 220), np.uint8), f"photo2{painter}", size=0).mean(2)
+    texture -= cv2.GaussianBlur(texture, (0, 0), 6)
+    likeness = cv2.matchTemplate(texture.astype("f"), texture[:, :500].astype("f"), cv2.TM_CCOEFF_NORMED)
+    assert likeness[0, 40:].max() < 0.2
+
+
+def test_zebra2horse_takes_the_stripes_off_again():
+    horses = read_rgb(HORSES)
+    zebras = apply(horses, "zebra")
+    assert psnr(apply(zebras, "zebra2horse"), horses) > psnr(zebras, horses) + 3
 
 
 def test_fruit_changes_colour_both_ways():

@@ -37,6 +37,9 @@ def tasks(tmp_path_factory):
         "normalised": random_task(folder / "normalised.safetensors", shape={"normalised": True}),
         "learned": random_task(folder / "learned.safetensors", shape={"autoencoder": (6, 10)}),
         "grainy": random_task(folder / "grainy.safetensors", shape={"grain": True}),
+        "smooth": random_task(folder / "smooth.safetensors", (8, 8, 8), shape={"smooth": True, "units_top": 1}),
+        "painter": random_task(folder / "painter.safetensors", kind=None, shape={"smooth": True, "grain": True}),
+        "crisp": random_task(folder / "crisp.safetensors", kind=None, size=32, large_result="merge", crisp=True),
         "after": random_task(folder / "after.safetensors", seed=1, after=Task.load(shallow).digest),
     }
 
@@ -46,7 +49,7 @@ def texture(height, width):
 
 
 @given(
-    st.sampled_from(["shallow", "deep", "stack", "top", "normalised", "learned"]),
+    st.sampled_from(["shallow", "deep", "stack", "top", "normalised", "learned", "smooth"]),
     st.integers(1, 230),
     st.integers(1, 230),
     st.integers(30, 120),
@@ -72,6 +75,8 @@ def test_tiles_on_the_cpu_engine_equal_the_formula_in_torch(tasks, name, height,
         "denoise",
         "{top}:2@0.5,{shallow}:1@0.7",
         "{replacing}:1",
+        "{painter}:2,{smooth}:1",
+        "{crisp}:1",
         "{shallow}:1,{normalised}:1",
         "{learned}:2",
         "{grainy}:2,{grainy}:1",
@@ -91,6 +96,18 @@ def test_grain_gives_a_flat_picture_texture_that_does_not_repeat(tasks):
     assert (
         levels_apart(plain[:, 32:48], plain[:, 48:64]) < 1e-4 < 0.01 < levels_apart(grainy[:, 32:48], grainy[:, 48:64])
     )
+
+
+def test_a_smooth_block_cannot_tell_its_place(tasks):
+    flat = np.full((96, 96, 3), 0.3, np.float32)
+    smooth, plain = (polcli.apply(flat, tasks[name], 2) for name in ("smooth", "top"))
+    assert levels_apart(smooth, np.tile(smooth[:2, :2], (48, 48, 1))) < 1e-4 < levels_apart(smooth, flat)
+    assert levels_apart(plain, np.tile(plain[48:50, 48:50], (48, 48, 1))) > 0.01
+
+
+def test_a_task_with_no_discriminator_takes_its_largest_n(tasks):
+    pixels = texture(24, 24)
+    assert [levels_apart(*(polcli.apply(pixels, tasks["painter"], n) for n in (None, m))) > 0 for m in (2, 3)] == [1, 0]
 
 
 def test_tiling_each_iteration_changes_nothing(tasks, monkeypatch):

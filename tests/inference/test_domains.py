@@ -35,7 +35,7 @@ def test_labels_act_as_they_do_in_training(tasks, name, source, target, n):
     autoencoder, block = Autoencoder.of(task.space), Block.of(task)
     z = autoencoder.encode(torch.tensor(PIXELS).permute(2, 0, 1)[None])
     z = block.enter(
-        add_to_memory(z, torch.tensor(grain(0, 0, *z.shape[2:])) * task.block.grain), torch.tensor([source])
+        add_to_memory(z, torch.tensor(grain(False, 0, 0, *z.shape[2:])) * task.block.grain), torch.tensor([source])
     )
     for _ in range(n):
         z = block(z, target=torch.tensor([target]))

@@ -37,9 +37,10 @@ def test_a_task_file_of_format_2_gives_its_stored_output(name):
     assert levels_apart(output, stored[name]) <= 1
 
 
-def test_a_task_file_of_format_3_gives_its_stored_output():
-    stored = np.load(STORED / "format3.npz")
-    assert levels_apart(polcli.apply(stored["input"], STORED / "format3.safetensors", 2), stored["output"]) <= 1
+@pytest.mark.parametrize("name", ["format3", "format4"])
+def test_a_later_task_file_gives_its_stored_output(name):
+    stored = np.load(STORED / f"{name}.npz")
+    assert levels_apart(polcli.apply(stored["input"], STORED / f"{name}.safetensors", 2), stored["output"]) <= 1
 
 
 @pytest.mark.parametrize("name", ["format1-gain", "format1-patch", "format2-domains", "format2-paper"])
@@ -74,14 +75,15 @@ def test_an_unknown_task_suggests_by_meaning(typed, meant):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 4}, "upgrade polcli"),
+        ({"format": 5}, "upgrade polcli"),
         ({"autoencoder": "0" * 64}, "another autoencoder"),
         ({"block": {"widths": [10**6], "units_down": [], "units_up": []}}, "damaged"),
         ({"block": {"widths": [8, 8], "units_down": [10**9], "units_up": [1]}}, "units_down"),
         ({"block": {"widths": [8, 8], "units_down": [1], "units_up": [1], "blocks": 10**9}}, "blocks"),
         ({"block": {"widths": [8, 8], "units_down": [1], "units_up": [1], "step_size": float("nan")}}, "step_size"),
         ({"block": {"widths": [8, 16], "units_down": [1], "units_up": [1]}}, "do not fit"),
-        ({"discriminator": None}, "discriminator"),
+        ({"discriminator": None}, "do not fit"),
+        ({"discriminator": 1}, "discriminator"),
         ({"n_max": 10**9}, "n_max"),
         ({"n_max": "3"}, "n_max"),
         ({"size": 10**7}, "size"),

@@ -17,6 +17,7 @@ from polcli.training.setup import Request, resolved
 
 MANUAL = Path(__file__).parents[2] / "docs" / "recipes.md"
 KEYS = "## Keys\n"
+OTHER_METHODS = ("cycle", "reverse")
 
 
 @cache
@@ -24,14 +25,14 @@ def defaults(objective, method):
     return stored(*resolved(Request(objective, Inputs(), flags={"method": method} if method else {})).stages)
 
 
-def default_text(key):
+def default_text(key, kind):
     """The first command's value, and then each that differs."""
     commands = {}
-    for objective, method in sorted(KINDS, key=lambda kind: (kind[0] != "paired", kind[1] == "cycle")):
-        if key in defaults(objective, method):
+    for objective, method in sorted(KINDS, key=lambda kind: (kind[0] != "paired", kind[1] in OTHER_METHODS)):
+        if issubclass(KINDS[objective, method], kind):
             names = commands.setdefault(json.dumps(defaults(objective, method)[key]), [])
             if objective not in names:
-                names.append(f"{objective} by cycle" if method == "cycle" else objective)
+                names.append(f"{objective} by {method}" if method in OTHER_METHODS else objective)
     (usual, _), *others = commands.items()
     if key in ("objective", "method") or usual == "null":
         return ""
@@ -43,7 +44,7 @@ def table_of_keys():
     for kind in dict.fromkeys(base for each in KINDS.values() for base in reversed(each.__mro__[:-1])):
         text += f"\n### {kind.__doc__}\n\n| Key | Default | Meaning |\n|---|---|---|\n"
         for key in (each for each in fields(kind) if each.name in kind.__annotations__):
-            text += f"| `{key.name}` | {default_text(key.name)} | {key.metadata['meaning']} |\n"
+            text += f"| `{key.name}` | {default_text(key.name, kind)} | {key.metadata['meaning']} |\n"
     return text
 
 
@@ -92,6 +93,8 @@ def test_there_is_no_recipe_without_a_task():
         ("unpaired", 'format = 2\nmethod = "cycle"\nfrechet_weight = 1', "'train unpaired --method cycle' does not"),
         ("paired", 'format = "2"', "plain number"),
         ("paired", 'objective = "PAIRED"', "sets objective to 'PAIRED'"),
+        ("multi", 'method = "reverse"', "has no method reverse"),
+        ("style", "grain = false", "need smooth and grain"),
         ("paired", "format = 3", "upgrade polcli"),
         ("paired", "stage = 3", "[[stage]]"),
         ("paired", "[[stage]]\n[[stage]]\ngated = true", "differ in gated"),

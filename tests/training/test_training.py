@@ -1,13 +1,14 @@
 import json
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import torch
-from helpers import files_in, json_lines, load, noisy, photo, save
+from helpers import files_in, json_lines, load, noisy, photo, random_task, save
 
 from polcli import apply
 from polcli.metrics.psnr import psnr
@@ -24,6 +25,8 @@ UNPAIRED += ["--device", "cpu"]
 STAGED = [*UNPAIRED, "--method", "cycle", "--recipe", "staged.toml"]
 MASKED = [*UNPAIRED, "--recipe", "masked.toml", "--neutral", "clean"]
 MULTI = ["train", "multi", "--domain", "a=noisy", "--domain", "b=clean", "--recipe", "multi.toml", "--device", "cpu"]
+STYLE = ["train", "style", "--target", "clean/a.png", "--source", "noisy", "--recipe", "style.toml", "--device", "cpu"]
+REVERSE = [*UNPAIRED, "--reverse-of", "deblur", "--neutral", "clean", "--recipe", "style.toml"]
 AUTOENCODER = ["train", "autoencoder", "--clean", "clean", "--recipe", "tiny.toml", "--device", "cpu"]
 
 
@@ -34,6 +37,7 @@ def data(tmp_path, untrained_backbones):
         save(tmp_path / f"noisy/{name}.bmp", noisy(pixels))
     (tmp_path / "tiny.toml").write_text(TINY)
     (tmp_path / "unpaired.toml").write_text(TINY_UNPAIRED)
+    (tmp_path / "style.toml").write_text(TINY + "size = 48")
     (tmp_path / "staged.toml").write_text(TINY_UNPAIRED + "[[stage]]\n[[stage]]\nbatch = 1\n[[stage]]")
     (tmp_path / "multi.toml").write_text(TINY_UNPAIRED + 'subject = "test_vit.r160_in1k"\n')
     (tmp_path / "masked.toml").write_text(TINY_UNPAIRED + 'gated = true\nsubject = "test_vit.r160_in1k"\n')
@@ -96,6 +100,8 @@ def test_fine_tuning_on_pairs_starts_from_the_shipped_weights(polcli):
         MASKED,
         [*UNPAIRED, "--method", "cycle"],
         [*PAIRED, "--after", "denoise"],
+        STYLE,
+        REVERSE,
         MULTI,
         STAGED,
         [*UNPAIRED, "--preset", "paper"],
@@ -200,6 +206,18 @@ def test_one_run_mixes_pairs_with_simulated_damage_and_learns_whose_each_is(polc
     assert (own.specialists, own.recipe["degrade"]) == ((), ["blur:1"])
 
 
+@pytest.mark.slow
+def test_a_reverse_task_learns_to_undo_the_forward_one(polcli, tmp_path):
+    forward = Task.load(random_task(tmp_path / "forward.safetensors"))
+    weights = {name: each * 0 for name, each in forward.block_weights.items()}
+    weights["last.bias"][:12] = 0.07  # seven levels brighter at its largest n
+    (tmp_path / "forward.safetensors").write_bytes(replace(forward, block_weights=weights).serialised())
+    (tmp_path / "style.toml").write_text(TINY + "size = 48\nsketch_share = 0.95")
+    polcli(*REVERSE, "--reverse-of", "forward.safetensors", "--steps", 100, "-o", "t.safetensors")
+    made = apply(photo(), "forward.safetensors", 3)
+    assert abs(apply(made, "t.safetensors").mean() - photo().mean()) < 0.6 * (made.mean() - photo().mean())
+
+
 def test_a_painter_can_be_fine_tuned_on_pairs(polcli, tmp_path):
     (tmp_path / "short.toml").write_text("n_min = 1\nn_max = 1\nbatch = 1")
     polcli(*PAIRED, "--recipe", "short.toml", "--init", "photo2monet", "--steps", 1, "-o", "t.safetensors")
@@ -247,6 +265,11 @@ def test_recomputing_activations_gives_the_same_weights(polcli, monkeypatch):
         (["paired", "--clean", "cut", "--degrade", "noise"], "cut short"),
         ([*PAIRED[1:], "--branches", 3], "do not divide"),
         ([*PAIRED[1:], "--init", "denoise"], "not the shape of denoise's"),
+        ([*STYLE[1:], "--target", "absent.jpg"], "absent.jpg does not exist"),
+        ([*STYLE[1:], "--target", "empty"], "empty holds no pictures"),
+        ([*STYLE[1:], "--source", "empty"], "empty holds no pictures"),
+        ([*STYLE[1:], "--target", "cut/a.jpg"], "cut short"),
+        ([*REVERSE[1:], "--reverse-of", "absent"], "no task 'absent'"),
         (["unpaired", "--source", "noisy", "--target", "empty"], "empty holds no pictures"),
         ([*UNPAIRED[1:], "--recipe", "absent_backbone.toml"], "timm has no network none"),
     ],

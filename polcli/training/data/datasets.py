@@ -55,7 +55,9 @@ class Pictures:
     a large set then costs one decoding every few steps, and still depends on nothing but the step.
     """
 
-    def __init__(self, items: list[Item], size: int, memory: int = MEMORY, to_restore: bool = False) -> None:
+    def __init__(
+        self, items: list[Item], size: int, memory: int = MEMORY, to_restore: bool = False, lazy: bool = False
+    ) -> None:
         self.items = items
         self.size = size
         self.memory = memory
@@ -66,7 +68,7 @@ class Pictures:
         self._cached_bytes = 0
         area = np.mean([np.prod(self._working_size(*upright_size(item[0]))) for item in items])
         self._window = int(np.clip(memory / (area * 4 * len(items[0])), 1, len(items)))
-        if self._window == len(items):  # a damaged file then shows before the run starts
+        if self._window == len(items) and not lazy:  # a damaged file then shows before the run starts
             for index in range(len(items)):
                 self._load(index)
 
@@ -77,15 +79,18 @@ class Pictures:
         scale = self.size / min(height, width) if self.size else 1
         return round(height * scale), round(width * scale)
 
+    def _read(self, index: int) -> np.ndarray:
+        layers = read_alike(self.items[index], self.to_restore)
+        height, width = self._working_size(*layers[0].shape[:2])
+        method = cv2.INTER_AREA if height < len(layers[0]) else cv2.INTER_CUBIC
+        layers = [cv2.resize(layer, (width, height), interpolation=method) for layer in layers]
+        if len({layer.dtype for layer in layers}) > 1:
+            layers = [to_float(layer) for layer in layers]
+        return np.dstack(layers)
+
     def _load(self, index: int) -> np.ndarray:
         if index not in self._cache:
-            layers = read_alike(self.items[index], self.to_restore)
-            height, width = self._working_size(*layers[0].shape[:2])
-            method = cv2.INTER_AREA if height < len(layers[0]) else cv2.INTER_CUBIC
-            layers = [cv2.resize(layer, (width, height), interpolation=method) for layer in layers]
-            if len({layer.dtype for layer in layers}) > 1:
-                layers = [to_float(layer) for layer in layers]
-            self._cache[index] = np.dstack(layers)
+            self._cache[index] = self._read(index)
             self._cached_bytes += self._cache[index].nbytes
             while self._cached_bytes > self.memory and len(self._cache) > 1:
                 self._cached_bytes -= self._cache.popitem(last=False)[1].nbytes

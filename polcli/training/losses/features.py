@@ -23,6 +23,7 @@ from polcli.training.recipe_files import renamed
 from polcli.training.schedule import Position
 
 _BACKGROUND_ATTENTION = 0.05
+_PIXELS_PER_FEATURE = 0.1
 _TARGETS_FOR_SCALE = 16
 _CROPS_PER_TARGET, _MOST_CROPS, _CROPS_AT_ONCE = 3, 800, 4  # for the target's moments
 
@@ -38,6 +39,12 @@ class Seen(NamedTuple):
 def attention(subject: Tensor) -> Tensor:
     """Where to look: at the subject and its outline."""
     return F.max_pool2d(F.avg_pool2d(subject, 4), 3, 1, 1) + _BACKGROUND_ATTENTION
+
+
+def feature_distance(result: Seen, wanted: Seen) -> Tensor:
+    """From the first results to the pictures that they should be, on a scale like that of the L1 distance of pixels."""
+    pairs = ((a[: len(b)].float(), b.float()) for a, b in zip(result.levels, wanted.levels, strict=True))
+    return _PIXELS_PER_FEATURE * torch.stack([F.l1_loss(a, b) / (b.abs().mean() + 1e-3) for a, b in pairs]).mean()
 
 
 class FeatureLoss:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from polcli.model import formula
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.basis import Basis
@@ -17,7 +18,7 @@ from polcli.training.learner import Learner
 from polcli.training.losses.adversarial import adversarial_loss
 from polcli.training.losses.features import FeatureLoss, attention
 from polcli.training.losses.gate import GateLoss, gate_logits, recoloured
-from polcli.training.losses.pixels import ChangeLoss, IdentityLoss, TransplantLoss
+from polcli.training.losses.pixels import ChangeLoss, IdentityLoss, TransplantLoss, rmse
 from polcli.training.losses.shift import ShiftLoss
 from polcli.training.networks import (
     adversary_optimiser,
@@ -32,6 +33,7 @@ from polcli.training.schedule import Position
 from polcli.training.validation import Kid, Validation, validate_translation
 
 _OCCASIONALLY = 4  # steps between the terms that need not be in every one
+_NEUTRAL_CANDIDATES = 5
 
 
 class OneSided(Objective):
@@ -78,7 +80,6 @@ class OneSided(Objective):
         translate, shift = partial(learner.translate, at=at), self.feature_loss.shift(at)
         pixels, subject = self._draw(domains.source, recipe.batch, at, "source")
         real, real_subject = self._draw(domains.target, recipe.batch, at, "target")
-        neutral, _ = self._draw(domains.neutral or domains.target, 1, at, "neutral")
 
         with gate_logits(learner.block) as gates:
             source, fake = learner.given(pixels, at), translate(pixels, first=True)
@@ -90,11 +91,13 @@ class OneSided(Objective):
         if recipe.shift_weight:
             losses["shift"] = self.shift_loss(translate, source, fake, shift)
         if gates and recipe.subject:
-            losses["gate"] = self.gate_loss(gates, subject) + self.gate_loss(*self._more_gates(neutral, at))
+            losses["gate"] = self.gate_loss(gates, subject) + self.gate_loss(*self._more_gates(at))
         if recipe.transplant_weight:
             losses["transplant"] = self.transplant_loss(translate, source, fake, real)
         if recipe.identity_weight and at.step % _OCCASIONALLY == 0:
-            losses["identity"] = self.identity_loss(translate, neutral if at.step // _OCCASIONALLY % 2 else real[:1])
+            losses["identity"] = self.identity_loss(translate, real[:1])
+        if domains.neutral:
+            losses["neutral"] = self._neutral_loss(domains.neutral, at)
         figures = self.descend(losses, recipe.learning_rate * at.rate(), "block")
         learner.update_average(at)
 
@@ -118,14 +121,22 @@ class OneSided(Objective):
     def _draw(self, pictures: Pictures, count: int, at: Position, stream: str) -> tuple[Tensor, Tensor]:
         return with_mask(self.cropper.draw([pictures] * count, at.step, at.rng(stream)))
 
-    def _more_gates(self, neutral: Tensor, at: Position) -> tuple[list[Tensor], Tensor]:
+    def _more_gates(self, at: Position) -> tuple[list[Tensor], Tensor]:
         """The gate on further pictures, with their masks. One iteration is enough to practise finding the subject."""
         pixels, subject = self._draw(self.domains.source, self.recipe.batch, at, "practice")
-        if self.domains.neutral:
-            pixels, subject = torch.cat([pixels, neutral]), torch.cat([subject, torch.zeros_like(subject[:1])])
         with gate_logits(self.learner.block) as gates:
             self.learner.iterate(self.learner.autoencoder.encode(recoloured(pixels, at.rng("colours"))))
         return gates, subject
+
+    def _neutral_loss(self, neutral: Pictures, at: Position) -> Tensor:
+        """Most such pictures are left alone already, so only the most tempting of several is learned from."""
+        learner, (pixels, _) = self.learner, self._draw(neutral, _NEUTRAL_CANDIDATES, at, "neutral")
+        with torch.no_grad():
+            first = formula.result(learner.autoencoder, [formula.Power(learner.iterate, 1)], pixels)
+        worst = pixels[rmse(first, pixels).argmax(), None]
+        with gate_logits(learner.block) as gates:
+            loss = self.recipe.neutral_weight * rmse(learner.translate(worst, at), worst).mean()
+        return loss + self.gate_loss(gates, torch.zeros_like(worst[:, :1])) if gates else loss
 
     @torch.no_grad()
     def validate(self) -> Validation:

@@ -1,0 +1,87 @@
+"""Painting photos in the manner of a few pictures. n is a strength, so there is no discriminator."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from polcli.model.block import rounded_up
+from polcli.model.task import Task
+from polcli.team import Team
+from polcli.training.basis import Basis
+from polcli.training.data.datasets import Item, Pictures, to_batch
+from polcli.training.data.paintings import Paintings
+from polcli.training.data.palette import Palette
+from polcli.training.data.strokes import Brush
+from polcli.training.learner import Learner
+from polcli.training.losses.strength import strength_losses
+from polcli.training.losses.style import Vgg, content_loss, speckle_loss, style_loss
+from polcli.training.objectives.base import Objective
+from polcli.training.recipe import StyleRecipe
+from polcli.training.schedule import Position
+from polcli.training.validation import Validation, to_picture
+
+_SPARE = 8  # VGG sees a crop less this, from a random place, so that nothing can line up with its grid
+_TYPICAL_CROPS = 256
+_SKETCH_WEIGHT, _CONTENT_WEIGHT, _SPECKLE_WEIGHT = 6, 0.6, 7
+_SHOWN, _SHOWN_SIDE = 4, 384
+
+
+class Style(Objective):
+    def __init__(
+        self, recipe: StyleRecipe, team: Team, photos: Pictures, val: Pictures, styles: Sequence[Item], basis: Basis
+    ) -> None:
+        super().__init__(recipe, team)
+        self.recipe, self.photos, self.val = recipe, photos, val
+        self.learner = Learner(recipe, basis, basis.init, team.device)
+        self.side = rounded_up(recipe.crop, self.learner.block.spec.multiple)
+        rng = np.random.default_rng(0)
+        typical = [photos.sample(0, self.side - _SPARE, rng, upright=True) for _ in range(_TYPICAL_CROPS)]
+        self.paintings = Paintings([path for (path,) in styles], recipe.target_size, typical)
+        windows = self.paintings.typical(_TYPICAL_CROPS)
+        self.palette = Palette(windows, typical, recipe.palette, recipe.saturation)
+        self.brush = Brush.of(windows, recipe)
+        self.vgg = Vgg(recipe, team.device)
+        self.register("block", self.learner.weights, self.learner.optimiser)
+
+    def step(self, at: Position) -> dict[str, float]:
+        recipe, learner, rng, device = self.recipe, self.learner, at.rng("crops"), self.team.device
+        crops = [self.photos.sample(at.step, self.side, rng, upright=True) for _ in range(recipe.batch)]
+        pixels, recoloured = to_batch(crops, device), list(map(self.palette, crops))
+        grain = learner.draw_grain(pixels, at)
+        assert grain is not None
+        underpainting = to_batch(list(map(self.brush.paint, recoloured, grain.cpu().numpy())), device)
+
+        path = learner.path(pixels, grain)
+        results = list(map(learner.autoencoder.decode, path))
+        losses = {"sketch": _SKETCH_WEIGHT * F.l1_loss(results[-1], underpainting)}
+        losses |= strength_losses(learner.iterate, path, results, at)
+        if at.progress >= recipe.sketch_share:
+            rows, columns = (slice(start, start + self.side - _SPARE) for start in rng.integers(_SPARE + 1, size=2))
+            painting = to_batch([self.paintings.likest(each[rows, columns]) for each in recoloured], device)
+            result, wanted = results[-1][..., rows, columns], underpainting[..., rows, columns]
+            losses |= self._surface_losses(result, wanted, painting)
+        figures = self.descend(losses, recipe.learning_rate * at.rate(), "block")
+        learner.update_average(at)
+        return figures
+
+    def _surface_losses(self, result: Tensor, underpainting: Tensor, painting: Tensor) -> dict[str, Tensor]:
+        of_result, of_underpainting, of_painting = map(self.vgg, (result, underpainting, painting))
+        return {
+            "style": style_loss(of_result, [(1, of_underpainting), (self.recipe.style_weight, of_painting)]),
+            "content": _CONTENT_WEIGHT * content_loss(of_result, of_underpainting),
+            "speckle": _SPECKLE_WEIGHT * speckle_loss(result),
+        }
+
+    @torch.no_grad()
+    def validate(self) -> Validation:
+        """No figure says that a painting is good, so there is only the sheet."""
+        side = rounded_up(min(_SHOWN_SIDE, 3 * self.side), self.learner.block.spec.multiple)
+        photos = (to_batch([self.val.middle(index, side)], self.team.device) for index in range(len(self.val))[:_SHOWN])
+        rows = [[(f"n = {n}", to_picture(each)) for n, each in enumerate(self.learner.results(x))] for x in photos]
+        return Validation({}, rows)
+
+    def products(self, name: str) -> dict[str, Task]:
+        return {"": self.learner.task(name, None)}

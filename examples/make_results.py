@@ -1,10 +1,10 @@
-"""Make the pictures of the README and the gallery with the shipped tasks: python examples/make_results.py"""
+"""Make the pictures of the README with the shipped tasks: python examples/make_results.py"""
 
 from pathlib import Path
 
 import numpy as np
 import skimage.data
-from PIL import Image, ImageOps
+from PIL import Image
 
 import polcli
 from polcli.commands.main import cli
@@ -45,30 +45,3 @@ cli([*map(str, sweep), "--overwrite"], standalone_mode=False)
 sheet = Image.open(HERE / "sweep.jpg")
 sheet.thumbnail((1600, 1600))
 sheet.save(HERE / "sweep.jpg", quality=85)
-
-
-def square(picture: np.ndarray, side: int = 256) -> np.ndarray:
-    return np.asarray(ImageOps.fit(Image.fromarray(picture), (side, side)))
-
-
-def in_turn(picture: np.ndarray, *tasks: str) -> list[Image.Image]:
-    """The picture, then each task on the result of the one before."""
-    cells = [labelled("Input", to_float(picture))]
-    for index, task in enumerate(tasks):
-        picture = polcli.apply(picture, task)
-        cells.append(labelled(f"then {task}" if index else task, to_float(picture)))
-    return cells
-
-
-herd, rocket, coffee = square(horses[100:620, 130:650]), square(skimage.data.rocket()), square(skimage.data.coffee())
-cat = square(skimage.data.chelsea()[:, 90:390], 128)
-pets = {"Input": cat} | {f"species --to {to}": polcli.apply(cat, "species", to=to) for to in ("dog", "flower")}
-rows = [
-    in_turn(herd, "photo2monet", "monet2photo")
-    + in_turn(herd, "horse2zebra", "zebra2horse")[1:]
-    + in_turn(herd, "winter2summer")[1:],
-    in_turn(rocket, "photo2vangogh", "vangogh2photo") + in_turn(coffee, "photo2cezanne", "cezanne2photo"),
-    in_turn(coffee, "apple2orange", "orange2apple")
-    + [labelled(name, to_float(square(each))) for name, each in pets.items()],
-]
-grid(rows).save(HERE / "gallery.jpg", quality=88)

@@ -13,54 +13,39 @@ from polcli.showing.sheets import grid, labelled
 
 HERE = Path(__file__).parent
 PAINTERS = ["monet", "vangogh", "cezanne"]
+WIDTH, HEIGHT = 510, 340
 
 
-def cell(label: str, picture: np.ndarray, size: tuple[int, int]) -> Image.Image:
-    return labelled(label, to_float(np.asarray(ImageOps.fit(Image.fromarray(picture), size, Image.Resampling.LANCZOS))))
+def cell(label: str, picture: np.ndarray) -> Image.Image:
+    fitted = ImageOps.pad(Image.fromarray(picture), (WIDTH, HEIGHT), Image.Resampling.LANCZOS, "white")
+    return labelled(label, to_float(np.asarray(fitted)))
 
 
-def save(name: str, rows: list[list[Image.Image]]) -> None:
-    grid([[Image.fromarray(np.hstack(row))] for row in rows]).save(HERE / name, quality=86)
-
-
-def in_turn(picture: np.ndarray, size: tuple[int, int], *tasks: str) -> list[Image.Image]:
+def in_turn(picture: np.ndarray, *tasks: str) -> list[Image.Image]:
     """The picture, then each task on the result of the one before."""
-    cells = [cell("Input", picture, size)]
+    cells = [cell("Input", picture)]
     for index, task in enumerate(tasks):
         picture = polcli.apply(picture, task)
-        cells.append(cell(f"then {task}" if index else task, picture, size))
+        cells.append(cell(f"then {task}" if index else task, picture))
     return cells
 
 
-horses, astronaut = read_rgb(HERE / "horses.webp"), skimage.data.astronaut()
-twelve_megapixels = np.asarray(Image.fromarray(horses).resize((4304, 2791), Image.Resampling.LANCZOS))
-rows, painted = [], {}
-for painter in PAINTERS:
-    task = f"photo2{painter}"
-    painted[painter] = large = polcli.apply(twelve_megapixels, task)
-    rows.append(
-        [
-            cell(task, large, (740, 480)),
-            cell("12 MP, at 100%", large[760:1240, 1330:1730], (400, 480)),
-            cell("A portrait", polcli.apply(astronaut, task), (400, 480)),
-        ]
-    )
-save("painters.jpg", rows)
+horses, portrait = read_rgb(HERE / "horses.webp"), skimage.data.astronaut()[:340]
+twelve_megapixels = np.asarray(Image.fromarray(horses[:, :996]).resize((4245, 2830), Image.Resampling.LANCZOS))
+painted = {name: polcli.apply(twelve_megapixels, f"photo2{name}") for name in PAINTERS}
+rows = [
+    [cell(f"photo2{name}", each) for name, each in painted.items()],
+    [cell("12 MP, at 100%", each[880 : 880 + HEIGHT, 1330 : 1330 + WIDTH]) for each in painted.values()],
+    [cell("A portrait", polcli.apply(portrait, f"photo2{name}")) for name in PAINTERS],
+]
+grid(rows).save(HERE / "painters.jpg", quality=88)
 
-herd, coffee = horses[100:620, 130:910], skimage.data.coffee()
-cat = np.asarray(Image.fromarray(skimage.data.chelsea()[:, 90:390]).resize((128, 128)))
-wide = 510, 340
-save(
-    "gallery.jpg",
-    [
-        in_turn(herd, wide, "horse2zebra", "zebra2horse"),
-        [
-            cell(f"then {name}2photo", polcli.apply(each[::4, ::4], f"{name}2photo"), wide)
-            for name, each in painted.items()
-        ],
-        in_turn(coffee, wide, "apple2orange", "orange2apple"),
-        [cell("Input", cat, (340, 340))]
-        + [cell(f"species --to {to}", polcli.apply(cat, "species", to=to), (340, 340)) for to in ("dog", "flower")]
-        + in_turn(herd, wide, "winter2summer")[1:],
-    ],
-)
+herd, cat = horses[100:620, 130:910], np.asarray(Image.fromarray(skimage.data.chelsea()[:, 90:390]).resize((128, 128)))
+rows = [
+    in_turn(herd, "horse2zebra", "zebra2horse"),
+    [cell(f"photo2{name}, then {name}2photo", polcli.apply(x, f"{name}2photo")) for name, x in painted.items()],
+    in_turn(skimage.data.coffee(), "apple2orange", "orange2apple"),
+    in_turn(cat) + [cell(f"species --to {to}", polcli.apply(cat, "species", to=to)) for to in ("dog", "flower")],
+    in_turn(herd, "winter2summer"),
+]
+grid(rows).save(HERE / "gallery.jpg", quality=86)

@@ -36,8 +36,6 @@ from polcli.training.soap import Soap
 _KEPT_ACTIVATIONS = 4_000_000
 _GRAIN_PLACES = 4096
 
-Move = Callable[[Tensor], Tensor]
-
 
 class Learner:
     """The block, its optimiser, and the running average of its weights that users get."""
@@ -76,7 +74,7 @@ class Learner:
         at: Position,
         labels: Labels | None = None,
         first: bool = False,
-        move: Move = lambda pixels: pixels,
+        move: Callable[[Tensor], Tensor] = lambda pixels: pixels,
     ) -> Tensor:
         """The result at this step's n. The `first` translation of a step follows the task of `--after`.
 
@@ -92,10 +90,9 @@ class Learner:
         power = Power(f, n, partial(_enter, self.block, noise, labels))
         return formula.result(self.autoencoder, [*(self.after(at) if first else ()), power], move(pixels))
 
-    def path(self, pixels: Tensor, noise: Tensor | None, labels: Labels | None = None) -> list[Tensor]:
+    def path(self, pixels: Tensor, noise: Tensor | None) -> list[Tensor]:
         """The embedding at each n from 0 to n_max."""
-        f = partial(self.iterate, target=labels and labels.target)
-        power = Power(f, self.recipe.n_max, partial(_enter, self.block, noise, labels))
+        power = Power(self.iterate, self.recipe.n_max, partial(_enter, self.block, noise, None))
         return list(formula.embeddings(self.autoencoder.encode(pixels), [power]))
 
     def draw_grain(self, pixels: Tensor, at: Position) -> Tensor | None:

@@ -20,11 +20,11 @@ class Vgg:
         self.backbone.network = nn.Sequential(*self.backbone.network.features[: _LAYERS[-1] + 1])
         placed(self.backbone, device)
 
-    def __call__(self, pixels: Tensor, levels: int = len(_LAYERS)) -> list[Tensor]:
-        """(B, 3, H, W) from 0 to 1, to the features of the first so many levels."""
+    def __call__(self, pixels: Tensor) -> list[Tensor]:
+        """(B, 3, H, W) from 0 to 1, to the features of each level."""
         x, found = self.backbone.standardise(pixels).contiguous(memory_format=torch.channels_last), []
         with mixed_precision(self.recipe, self.device):
-            for index, layer in enumerate(self.backbone.network[: _LAYERS[levels - 1] + 1]):
+            for index, layer in enumerate(self.backbone.network):
                 x = layer(x)
                 if index in _LAYERS:
                     found.append(x)

@@ -85,8 +85,10 @@ class Learner:
         if pixels[:, 0].numel() * n > _KEPT_ACTIVATIONS:
             f = partial(checkpoint, f, use_reentrant=False)
         noise = self.draw_grain(pixels, at)
-        if noise is not None:
+        if noise is not None and self.block.spec.smooth:
             noise = F.avg_pool2d(move(F.interpolate(noise, scale_factor=STRIDE)), STRIDE)
+        elif noise is not None:  # its channels are the pixels of a patch, and move as those
+            noise = F.pixel_unshuffle(move(F.pixel_shuffle(noise, STRIDE)), STRIDE)
         power = Power(f, n, partial(_enter, self.block, noise, labels))
         return formula.result(self.autoencoder, [*(self.after(at) if first else ()), power], move(pixels))
 

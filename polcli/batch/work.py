@@ -15,7 +15,7 @@ from polcli.atomic import check_writable, partial_name, real_place, reporting_fa
 from polcli.batch.plan import PIPE, STDIN, Job, Jobs
 from polcli.batch.record import Record, Steps, file_hash, settings_key
 from polcli.errors import PolcliError
-from polcli.images.folders import identity
+from polcli.images.folders import Identity, identity
 from polcli.images.formats import NotAPicture
 from polcli.images.picture import Picture
 from polcli.images.read import Header, Source
@@ -59,6 +59,14 @@ class Batch:
         self.jobs, self.steps, self.options, self.files = jobs, steps, options, files
         self.key = settings_key(steps, options, files.quality, files.strip)
         self.record = cache(Record)  # of a folder
+        self.written: dict[Identity | None, Path] = {}
+
+    def protects(self, place: Path) -> bool:
+        """Whether the file there is an input, or an output of this run."""
+        if (found := identity(place)) is None:
+            return False
+        # When another run replaces one of our outputs, its number is free to be given to a new file.
+        return found in self.jobs.protected or (found in self.written and identity(self.written[found]) == found)
 
 
 class Work:
@@ -113,9 +121,10 @@ class Work:
         """Whether the output was made before, from this very input and in this very way. Any other is an error."""
         if not (self.job.output and self.place):
             return False
-        overwrite = self.batch.files.overwrite
-        if overwrite or not self.batch.jobs.is_batch or not os.path.lexists(self.place):
-            check_writable(self.job.output, overwrite)
+        overwrite, is_batch = self.batch.files.overwrite, self.batch.jobs.is_batch
+        if overwrite or not is_batch or not os.path.lexists(self.place):
+            # Another batch may finish this output at any moment. That is found under the lock, before writing.
+            check_writable(self.job.output, overwrite or is_batch)
             return False
         steps = self.batch.record(self.place.parent).find(*self.origin, file_hash(self.place))
         if steps is None:
@@ -183,9 +192,9 @@ class Work:
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
             return
-        protected, record = self.batch.jobs.protected, self.batch.record(self.place.parent)
+        record = self.batch.record(self.place.parent)
         # Checked again here: on a disk that ignores case, two names show themselves to be one only now.
-        if self.place.exists() and identity(self.place) in protected:
+        if self.batch.protects(self.place):
             raise PolcliError(f"{self.job.output} is an input or another output of this run; choose another -o.")
         sources = [self.source.content] if isinstance(self.source.content, Path) else []
         with reporting_failure(self.place):
@@ -196,4 +205,4 @@ class Work:
                 with writing(self.place, self.batch.files.overwrite, sources, self.times) as file:
                     file.write(data)
                     record.add(self.outcome.steps, *self.origin, hashlib.sha256(data).hexdigest())
-        protected.add(identity(self.place))
+        self.batch.written[identity(self.place)] = self.place

@@ -7,6 +7,9 @@ import sys
 import pytest
 from helpers import files_in, json_lines, noisy, photo, random_task, save
 
+from polcli.atomic import check_writable
+from polcli.batch.work import Work
+
 
 @pytest.fixture
 def done(polcli, tmp_path):
@@ -63,12 +66,41 @@ def test_an_output_that_was_emptied_or_has_no_record_is_a_failure(polcli, tmp_pa
     assert refused(polcli, done, "card")
 
 
+def test_an_output_that_another_batch_finishes_meanwhile_is_skipped(polcli, tmp_path, done, monkeypatch):
+    finished = done.rename(tmp_path / "finished.jpg")
+
+    def overtaken(*arguments):
+        if finished.exists():
+            finished.rename(done)
+        check_writable(*arguments)
+
+    monkeypatch.setattr("polcli.batch.work.check_writable", overtaken)
+    (line,) = json_lines(polcli("denoise", "card", "-o", "out", "--json"))
+    assert line["status"] == "skipped"
+
+
+def test_an_output_may_take_the_file_number_of_one_that_another_batch_replaced(polcli, tmp_path, done, monkeypatch):
+    save(tmp_path / "card/IMG_2.jpg")
+    write = Work.write
+
+    def overtaken(work):
+        outcome = write(work)
+        if work.place == done:
+            shutil.copy(done.rename(done.with_name("IMG_2.jpg")), done)
+        return outcome
+
+    monkeypatch.setattr(Work, "write", overtaken)
+    lines = json_lines(polcli("denoise", "card", "-o", "out", "--overwrite", "--json"))
+    assert [line["status"] for line in lines] == ["done", "done"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--overwrite"]])
 def test_two_batches_on_one_folder_both_finish(tmp_path, options):
     for index in range(150):
         save(tmp_path / f"in/{index}.png", photo(8, 8))
     command = [sys.executable, "-m", "polcli", "denoise", "in", "--n", "0", *options]
-    runs = [subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) for _ in range(2)]
-    assert [run.wait() for run in runs] == [0, 0]
+    runs = [subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) for _ in range(2)]
+    messages = [run.communicate()[1] for run in runs]
+    assert [run.returncode for run in runs] == [0, 0], messages
     assert files_in(tmp_path / "in.denoise") == files_in(tmp_path / "in")

@@ -142,9 +142,9 @@ def branches() -> None:
         return {"parameters": parameters} | both_ways(lambda picture, to: polcli.apply(picture, tasks[to], 20))
 
     def measure_multi(count: int, output: Path, seed: int) -> dict[str, float]:
-        settings = {"size": 128, "branches": count, "seed": seed, "steps": given.steps or 400}
+        settings = {"size": 128, "branches": count, "seed": seed, "steps": given.steps or 6000}
         train("multi", output, settings, domains=[(name, given.domains / name / "train") for name, _ in PETS])
-        return both_ways(lambda picture, to: polcli.apply(picture, output, 20, to=to, from_=dict(PETS)[to]))
+        return both_ways(lambda picture, to: polcli.apply(picture, output, 3, to=to, from_=dict(PETS)[to]))
 
     print(CAVEAT)
     repeat("The inputs", lambda *_: both_ways(lambda picture, to: picture), 1)
@@ -162,7 +162,7 @@ def recycling() -> None:
                 shutil.copytree(given.domains / domain / "train", pets / domain, dirs_exist_ok=True)
             train("refiner", refiner, {"size": 128, "seed": seed, "steps": given.steps or 500}, clean=pets)
         options = {"recycle": recycle, "refiner": refiner if refine else None}
-        return both_ways(lambda picture, to: polcli.apply(picture, "species", 20, to=to, **options))
+        return both_ways(lambda picture, to: polcli.apply(picture, "species", 3, to=to, **options))
 
     print(CAVEAT)
     for name, on in {"Plain": (0, 0), "Recycled": (1, 0), "Refined": (0, 1), "Both": (1, 1)}.items():

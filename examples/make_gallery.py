@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import skimage.data
 from PIL import Image, ImageOps
@@ -40,12 +41,18 @@ rows = [
 ]
 grid(rows).save(HERE / "painters.jpg", quality=88)
 
-herd, cat = horses[100:620, 130:910], np.asarray(Image.fromarray(skimage.data.chelsea()[:, 90:390]).resize((128, 128)))
+herd, daisy = horses[100:620, 130:910], np.full((128, 128, 3), (50, 90, 30), np.uint8)
+for angle in range(0, 180, 20):
+    cv2.ellipse(daisy, (64, 64), (46, 6), angle, 0, 360, (240, 240, 235), -1, cv2.LINE_AA)
+cv2.circle(daisy, (64, 64), 12, (235, 190, 20), -1, cv2.LINE_AA)
+species = [("A drawn daisy, species --to cat", polcli.apply(daisy, "species", from_="flower", to="cat"))]
+for to in ("dog", "flower"):
+    species.append((f"then --to {to}", polcli.apply(species[-1][1], "species", to=to)))
 rows = [
     in_turn(herd, "horse2zebra", "zebra2horse"),
     [cell(f"photo2{name}, then {name}2photo", polcli.apply(x, f"{name}2photo")) for name, x in painted.items()],
     in_turn(skimage.data.coffee(), "apple2orange", "orange2apple"),
-    in_turn(cat) + [cell(f"species --to {to}", polcli.apply(cat, "species", to=to)) for to in ("dog", "flower")],
+    [cell(*each) for each in species],
     in_turn(herd, "winter2summer"),
 ]
 grid(rows).save(HERE / "gallery.jpg", quality=86)

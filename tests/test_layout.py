@@ -1,6 +1,7 @@
 """Imports point down the list in docs/design.md."""
 
 import ast
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,9 @@ def test_a_package_imports_only_those_below_it(package):
             elif isinstance(node, ast.Import):
                 imported |= {alias.name for alias in node.names}
     assert imported and not [name for name in imported for each in forbidden if f"{name}.".startswith(f"{each}.")]
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((SOURCE.parent / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    found = {".".join(path.parent.relative_to(SOURCE.parent).parts) for path in SOURCE.rglob("__init__.py")}
+    assert found <= set(listed)

@@ -124,6 +124,7 @@ def _parse_domains(ctx: click.Context, parameter: click.Parameter, given: tuple[
 @click.option(
     "--domain", "domains", multiple=True, callback=_parse_domains, metavar="NAME=DIR", help="Give two or more."
 )
+@click.option("--neutral", metavar="DIR", help="Pictures of none of these kinds, which must stay as they are.")
 @_METHOD
 @_COMMON
 def multi(**options: Any) -> None:

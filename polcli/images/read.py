@@ -129,7 +129,11 @@ def read_rgb(path: Path) -> np.ndarray:
 
 def read_alike(paths: Sequence[Path], to_restore: bool = False) -> list[np.ndarray]:
     """As `read_rgb`, for versions of one picture. Those of the first one's type get its black and white."""
-    frames = [Source.of(path).read().frames[0] for path in paths]
+    return as_rgb([Source.of(path).read().frames[0] for path in paths], to_restore)
+
+
+def as_rgb(frames: Sequence[Frame], to_restore: bool = False) -> list[np.ndarray]:
+    """As `read_alike`, for frames that have been read."""
     pictures = []
     for frame in frames:
         levels = (frames[0] if frame.pixels.dtype == frames[0].pixels.dtype else frame).levels

@@ -27,6 +27,9 @@ def brought_back(canvas: Canvas, before: Canvas, after: Canvas, task: Task, regi
     steepness = min(scale - 1, _STEEPEST) if task.crisp else 0
     base = made - share * had
     base, edges = _edges(base, steepness) if steepness > 0 else (base, None)
+    if before.whole.area > canvas.whole.area:
+        base = _shrunk(base, canvas)
+        share = share if isinstance(share, float) else _shrunk(share, canvas)
     for box in tiles(region, TILE_SIDE):
         planes = _resized(base, canvas, box)
         if edges is not None:
@@ -63,10 +66,14 @@ def _edges(pixels: np.ndarray, steepness: float) -> tuple[np.ndarray, np.ndarray
     return pixels, np.dstack([colour * half[..., None], (grey - (low + high) / 2) / half])
 
 
+def _shrunk(large: np.ndarray, canvas: Canvas) -> np.ndarray:
+    return Canvas(large).resized(*canvas.whole.size).pixels
+
+
 def _resized(small: np.ndarray, canvas: Canvas, box: Box) -> np.ndarray:
     """The planes of `box`, from (H, W, C) at the size of `canvas`."""
-    if small[..., 0].size > canvas.whole.area:
-        return Canvas(small).resized(*canvas.whole.size).pixels[box.slices()].transpose(2, 0, 1)
+    if small.shape[:2] == canvas.whole.size:
+        return small[box.slices()].transpose(2, 0, 1).copy()
     (rows, down), (columns, across) = map(_bicubic, small.shape[:2], canvas.whole.size, box.slices())
     return down @ np.ascontiguousarray(small[rows[:, None], columns].transpose(2, 0, 1)) @ across.T
 

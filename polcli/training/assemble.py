@@ -14,7 +14,8 @@ from polcli.training.inputs import Inputs, found, found_pairs, found_styles
 from polcli.training.objectives.autoencoder import Reconstruction
 from polcli.training.objectives.base import Objective
 from polcli.training.objectives.cycle import Cycle
-from polcli.training.objectives.multi import MultiCycle, MultiOneSided
+from polcli.training.objectives.multi import MultiCycle
+from polcli.training.objectives.multi_one_sided import MultiOneSided
 from polcli.training.objectives.one_sided import OneSided
 from polcli.training.objectives.paired import Paired
 from polcli.training.objectives.reverse import Reverse
@@ -47,7 +48,7 @@ def assemble(recipe: Recipe, inputs: Inputs, team: Team, basis: Basis) -> Object
         sets = [_split(found(folder), found(inputs.val, name), recipe) for name, folder in inputs.domains]
         train, val = [each[0] for each in sets], [each[1] for each in sets]
         if isinstance(recipe, MultiOneSidedRecipe):
-            return MultiOneSided(recipe, team, train, val, basis)
+            return MultiOneSided(recipe, team, train, val, _neutral(recipe, inputs), basis)
         return MultiCycle(recipe, team, train, val, basis)
     if isinstance(recipe, OneSidedRecipe):
         return OneSided(recipe, team, _domains(recipe, inputs), basis)
@@ -73,8 +74,11 @@ def _split(items: list[Item], val: list[Item], recipe: Recipe) -> tuple[Pictures
 
 def _domains(recipe: Recipe, inputs: Inputs) -> Domains:
     source, val = _split(found(inputs.source), found(inputs.val), recipe)
-    neutral = _pictures(found(inputs.neutral), recipe) if inputs.neutral else None
-    return Domains(source, val, _pictures(found(inputs.target), recipe), neutral)
+    return Domains(source, val, _pictures(found(inputs.target), recipe), _neutral(recipe, inputs))
+
+
+def _neutral(recipe: Recipe, inputs: Inputs) -> Pictures | None:
+    return _pictures(found(inputs.neutral), recipe) if inputs.neutral else None
 
 
 def _pairs(recipe: PairedRecipe, inputs: Inputs) -> tuple[Pairs, Pairs]:

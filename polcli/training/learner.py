@@ -80,22 +80,24 @@ class Learner:
 
         `move` is applied to the input, and to its grain.
         """
-        n, stride = at.strides()
-        f = partial(self.iterate, stride=stride, target=labels and labels.target)
-        if pixels[:, 0].numel() * n > _KEPT_ACTIVATIONS:
-            f = partial(checkpoint, f, use_reentrant=False)
         noise = self.draw_grain(pixels, at)
         if noise is not None and self.block.spec.smooth:
             noise = F.avg_pool2d(move(F.interpolate(noise, scale_factor=STRIDE)), STRIDE)
         elif noise is not None:  # its channels are the pixels of a patch, and move as those
             noise = F.pixel_unshuffle(move(F.pixel_shuffle(noise, STRIDE)), STRIDE)
-        power = Power(f, n, partial(_enter, self.block, noise, labels))
+        power = self._power(pixels, noise, labels, *at.strides())
         return formula.result(self.autoencoder, [*(self.after(at) if first else ()), power], move(pixels))
 
-    def path(self, pixels: Tensor, noise: Tensor | None) -> list[Tensor]:
+    def path(self, pixels: Tensor, noise: Tensor | None, labels: Labels | None = None) -> list[Tensor]:
         """The embedding at each n from 0 to n_max."""
-        power = Power(self.iterate, self.recipe.n_max, partial(_enter, self.block, noise, None))
+        power = self._power(pixels, noise, labels, self.recipe.n_max)
         return list(formula.embeddings(self.autoencoder.encode(pixels), [power]))
+
+    def _power(self, pixels: Tensor, noise: Tensor | None, labels: Labels | None, n: int, stride: float = 1) -> Power:
+        f = partial(self.iterate, stride=stride, target=labels and labels.target)
+        if pixels[:, 0].numel() * n > _KEPT_ACTIVATIONS:
+            f = partial(checkpoint, f, use_reentrant=False)
+        return Power(f, n, partial(_enter, self.block, noise, labels))
 
     def draw_grain(self, pixels: Tensor, at: Position) -> Tensor | None:
         """For each picture's embedding, from a random place."""

@@ -134,8 +134,11 @@ class Run:
         self.basis = self.basis.continuing(self.recipe.objective, written)
         self.team.wait()  # all have read the files before the leader writes them again
         self.history = self.history.for_next_stage()
+        handed_on = self.objective.handed_on()
         del self.objective  # with its pictures, which the next one reads again
         self.objective = assemble(self.recipe, self.inputs, self.team, self.basis)
+        for name in handed_on.keys() & self.objective.modules.keys():
+            self.objective.modules[name].load_state_dict(handed_on[name])
 
     def _step(self, at: Position) -> dict[str, float]:
         try:

@@ -178,7 +178,7 @@ class FeatureRecipe(AdversarialRecipe):
     change_weight: Amount = _key(1.5, "The L1 penalty on change")
     shifted: bool = _key(False, "The backbone sees each picture mirrored at random and moved by up to 8 px")
     shift_weight: Amount = _key(0.0, "With `shifted`: a moved input must give the moved result")
-    subject: str = _key("", "A timm vision transformer that finds what to change or, for `multi`, makes the sketches")
+    subject: str = _key("", "A timm vision transformer that finds what to change or, for `multi`, the parts")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -218,7 +218,11 @@ class MultiOneSidedRecipe(MultiRecipe, FeatureRecipe):
     """`multi --method one-sided`"""
 
     pose_weight: Amount = _key(0.0, "The L1 distance to the sketches")
-    sketch_share: Share = _key(0.0, "The start of the budget, in which only the sketches are learned")
+    teacher_share: Annotated[float, Meta(gt=0, lt=1)] = _key(
+        0.2, "The start of the budget, in which their teacher learns"
+    )
+    sketch_share: Share = _key(0.0, "Until this share of the budget, the block learns only the sketches")
+    neutral_weight: Amount = _key(10.0, "The pictures of `--neutral` must get no change")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -66,6 +66,8 @@ def _defaults(objective: str, asked: Settings, inherited: Settings, basis: Basis
         for group in _GROUPS_OF_FORMAT_1:
             if group & asked.keys() - {"units_top"}:
                 settings = {key: value for key, value in settings.items() if key not in group}
+    if objective == "multi" and _takes_long_iterations(given):
+        settings |= preset("sketched")
     if asked.get("method") == "cycle" and objective in ("unpaired", "multi"):
         settings |= preset("cycle")
     if given.get("preset") == "paper":
@@ -73,6 +75,12 @@ def _defaults(objective: str, asked: Settings, inherited: Settings, basis: Basis
         if objective == "multi":  # the branches are that paper's point
             del settings["branches"]
     return settings
+
+
+def _takes_long_iterations(given: Settings) -> bool:
+    """Sketches are learned best in a few long iterations. Whoever asks for many keeps the settings that suit many."""
+    sketched = given.get("method") != "cycle" and given.get("preset") != "paper" and given.get("pose_weight") != 0
+    return sketched and max(given.get("n_min", 0), given.get("n_max", 0)) <= preset("sketched")["n_max"]
 
 
 def _of_task(task: Task, inputs: Inputs) -> Settings:

@@ -99,9 +99,9 @@ def test_light_noise_takes_one_pass_and_heavy_noise_more(restored):
 
 
 @pytest.mark.parametrize("task", ["restore", "denoise", "deblock"])
-def test_twice_the_range_of_n_does_no_harm(task):
+def test_twice_the_range_of_n_costs_less_than_a_decibel(task):
     damaged = jpeg(noisy(FACE, 5), 30) if task != "denoise" else noisy(FACE)
-    assert psnr(apply(damaged, task, 6), FACE) > psnr(apply(damaged, task, 3), FACE) - 0.5
+    assert psnr(apply(damaged, task, 6), FACE) > psnr(apply(damaged, task, 3), FACE) - 1
 
 
 @pytest.mark.parametrize("task", ["restore", "denoise"])

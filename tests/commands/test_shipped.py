@@ -141,11 +141,20 @@ def test_fruit_changes_colour_both_ways():
         assert sign * greener > 25
 
 
-def test_species_takes_a_translated_cat_for_a_dog(polcli, tmp_path):
-    source = save(tmp_path / "cat.png", cv2.resize(skimage.data.chelsea()[:, 90:390], (128, 128)))
-    (first,) = json_lines(polcli("translate", "--task", "species", "--from", "cat", "--to", "dog", source, "--json"))
-    (second,) = json_lines(polcli("translate", "--task", "species", "--to", "flower", first["output"], "--json"))
-    assert first["steps"][0]["n"] >= 10 and second["steps"][0]["from"] == "dog"
+def test_species_goes_from_a_flower_to_a_cat_to_a_dog_and_follows_a_shift(polcli, tmp_path):
+    flower = np.full((128, 128, 3), (50, 90, 30), np.uint8)
+    for angle in range(0, 180, 20):
+        cv2.ellipse(flower, (64, 64), (46, 6), angle, 0, 360, (240, 240, 235), -1, cv2.LINE_AA)
+    source = save(tmp_path / "flower.png", noisy(cv2.circle(flower, (64, 64), 12, (235, 190, 20), -1), 4))
+    reports = []
+    for to in ("cat", "dog", "flower"):
+        reports += json_lines(polcli("translate", "--task", "species", "--to", to, source, "--json"))
+        source = reports[-1]["output"]
+    assert [each["steps"][0]["from"] for each in reports] == ["flower", "cat", "dog"]
+
+    cat, dog = (load(each["output"]) for each in reports[:2])
+    moved = np.roll(apply(np.roll(cat, 13, 1), "species", to="dog"), -13, 1)
+    assert psnr(moved[:, 24:100], dog[:, 24:100]) > psnr(cat[:, 24:100], dog[:, 24:100]) + 4
 
 
 if __name__ == "__main__":

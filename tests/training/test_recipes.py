@@ -114,6 +114,12 @@ def test_a_recipe_of_format_1_means_what_it_did(polcli):
     assert [settings[key] for key in ("widths", "units_top", "n_max", "degrade")] == [[48, 64], 0, 4, ["noise"]]
 
 
+@pytest.mark.parametrize("text", ["n_min = 14", "pose_weight = 0", 'method = "cycle"'])
+def test_multi_takes_three_long_iterations_unless_its_recipe_counts_on_many(polcli, text):
+    shapes = [[dry_run(polcli, "multi", each)[0][key] for key in ("n_max", "step_size")] for each in ("", text)]
+    assert shapes == [[3, 0.5], [20, 0.05]]
+
+
 def test_a_budget_is_shared_among_the_stages(polcli):
     text = "[[stage]]\nsteps = 300\n[[stage]]\nsteps = 100"
     assert [each["steps"] for each in dry_run(polcli, "paired", text, "--steps", 8)[0]["stage"]] == [6, 2]

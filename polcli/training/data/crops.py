@@ -45,4 +45,4 @@ class Cropper:
 
     def middle(self, pictures: Pictures, index: int) -> Tensor:
         """A batch of one, for validation."""
-        return to_batch([pictures.middle(index, self.val_side)[..., :3]], self.device)
+        return to_batch([pictures.middle(index, self.val_side)], self.device)

@@ -1,7 +1,7 @@
 """Folders of pictures as streams of crops, in bounded memory."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
@@ -62,7 +62,7 @@ class Pictures:
         self.size = size
         self.memory = memory
         self.to_restore = to_restore  # counts are then mapped as they are for a restoration task
-        self.masks: np.ndarray | None = None  # for each item, a map stretched over it as one more channel
+        self.masks: Callable[[int], np.ndarray] | None = None  # an item's maps, stretched over it as further channels
         self._order = np.random.default_rng(0).permutation(len(items))
         self._cache: OrderedDict[int, np.ndarray] = OrderedDict()
         self._cached_bytes = 0
@@ -97,14 +97,14 @@ class Pictures:
         self._cache.move_to_end(index)
         return self._cache[index]
 
-    def _cut(self, index: int, side: int, down: float, across: float) -> np.ndarray:
+    def _cut(self, index: int, side: int, down: float, across: float, masked: bool = True) -> np.ndarray:
         picture = self._load(index)
         height, width = picture.shape[:2]
         top, left = int(down * (max(0, height - side) + 1)), int(across * (max(0, width - side) + 1))
         region = np.s_[top : top + side, left : left + side]
         crop = to_float(picture[region])
-        if self.masks is not None:
-            crop = np.dstack([crop, to_float(cv2.resize(self.masks[index], (width, height))[region])])
+        if self.masks and masked:
+            crop = np.dstack([crop, to_float(cv2.resize(self.masks(index), (width, height))[region])])
         short = [(0, side - length) for length in crop.shape[:2]]
         return np.pad(crop, [*short, (0, 0)], "symmetric") if min(height, width) < side else crop
 
@@ -113,8 +113,8 @@ class Pictures:
         return to_float(self._load(index))
 
     def middle(self, index: int, side: int) -> np.ndarray:
-        """The middle of item `index`. A smaller picture is mirrored to fill it."""
-        return self._cut(index, side, 0.5, 0.5)
+        """The middle of item `index`, without masks. A smaller picture is mirrored to fill it."""
+        return self._cut(index, side, 0.5, 0.5, masked=False)
 
     def sample(self, step: int, side: int, rng: np.random.Generator, upright: bool = False) -> np.ndarray:
         """A random crop, mirrored at random and, unless `upright`, turned."""

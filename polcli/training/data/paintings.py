@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from polcli.images.ranges import Range
-from polcli.images.read import Source, read_rgb
+from polcli.images.read import Source, as_rgb
 from polcli.images.samples import to_bytes, to_float
 from polcli.inference.hidden import filled
 from polcli.training.data.palette import OPPONENT
@@ -49,7 +49,8 @@ class Paintings:
 
 def _read(path: Path, size: int, least: int) -> tuple[np.ndarray, np.ndarray]:
     """The painting with a shorter side of `size`, and how visible each pixel is."""
-    pixels, visible = to_bytes(to_float(read_rgb(path))), Source.of(path).read().frames[0].visible()
+    frame = Source.of(path).read().frames[0]
+    pixels, visible = to_bytes(to_float(as_rgb([frame])[0])), frame.visible()
     if visible is None or not visible.any():
         visible = np.ones(pixels.shape[:2], bool)
     else:

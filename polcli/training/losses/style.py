@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from polcli.metrics.backbones import Backbone
 from polcli.training.networks import mixed_precision, placed
@@ -61,6 +62,14 @@ def content_loss(result: Sequence[Tensor], wanted: Sequence[Tensor]) -> Tensor:
     return torch.stack(
         [_relative_error(a.flatten(2), b.flatten(2)).float() for a, b in zip(result[1:3], wanted[1:3], strict=True)]
     ).mean()
+
+
+def detail_loss(result: Sequence[Tensor], wanted: Sequence[Tensor]) -> Tensor:
+    """The like for the features' directions alone, so that faint fur counts as much as a black nose."""
+    pairs = (
+        (F.normalize(each.float(), dim=1, eps=1) for each in pair) for pair in zip(result[:3], wanted[:3], strict=True)
+    )
+    return torch.stack([(a - b).square().sum(1).mean() for a, b in pairs]).sum()
 
 
 def speckle_loss(result: Tensor) -> Tensor:

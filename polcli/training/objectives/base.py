@@ -28,6 +28,10 @@ class Objective(ABC):
     def begin(self) -> None:  # noqa: B027
         """Slow preparation, done once any saved state is loaded. It counts towards a budget in minutes."""
 
+    def handed_on(self) -> dict[str, Any]:
+        """The states of modules that the next stage needs, and that no task file holds."""
+        return {}
+
     @abstractmethod
     def step(self, at: Position) -> dict[str, float]:
         """Learn from one batch, and return its losses."""

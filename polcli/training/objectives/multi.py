@@ -1,6 +1,6 @@
 """One block for several domains, after the multi-branch discriminator paper (arXiv 1901.10895).
 
-`cycle` has StarGAN's losses. `one-sided` is taught on a frozen backbone's features instead.
+`cycle` has StarGAN's losses, and the default method is in multi_one_sided.py.
 Either way, the class heads in the task file learn to name a picture's domain.
 """
 
@@ -9,19 +9,15 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from polcli.model.modules import Labels
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.basis import Basis
-from polcli.training.data.counterparts import find_counterparts
 from polcli.training.data.datasets import Pictures
 from polcli.training.learner import Learner
 from polcli.training.losses.adversarial import adversarial_loss, class_loss, frozen
-from polcli.training.losses.features import FeatureLoss
-from polcli.training.losses.pixels import ChangeLoss, CycleLoss, IdentityLoss
-from polcli.training.losses.shift import ShiftLoss
+from polcli.training.losses.pixels import CycleLoss, IdentityLoss
 from polcli.training.networks import (
     adversary_optimiser,
     cropper_for,
@@ -30,11 +26,11 @@ from polcli.training.networks import (
     patch_discriminator,
 )
 from polcli.training.objectives.base import Objective
-from polcli.training.recipe import MultiOneSidedRecipe, MultiRecipe
+from polcli.training.recipe import MultiRecipe
 from polcli.training.schedule import Position
 from polcli.training.validation import Kid, Validation, to_picture
 
-_OCCASIONALLY = 4  # steps between those that recycle, and between those with an identity loss
+OCCASIONALLY = 4  # steps between those that recycle, and between those with an identity loss
 _MOST_VALIDATED = 64
 
 
@@ -64,9 +60,12 @@ class Multi(Objective):
         target = (source + rng.integers(1, count, len(source))) % count
         return self.cropper.draw([self.train[index] for index in source], at.step, rng), self.labels(source, target)
 
+    def recycles(self, at: Position) -> bool:
+        return at.progress >= self.recipe.recycle_from and at.step % OCCASIONALLY == 1
+
     def translated(self, real: Tensor, labels: Labels, at: Position) -> tuple[Tensor, Labels, Tensor]:
         """What the block was given, with its labels, and its result. Now and then it is given its own output."""
-        if at.progress < self.recipe.recycle_from or at.step % _OCCASIONALLY != 1:
+        if not self.recycles(at):
             return real, labels, self.learner.translate(real, at, labels, first=True)
         with torch.no_grad():
             given = self.learner.translate(real, at, labels, first=True)
@@ -78,7 +77,7 @@ class Multi(Objective):
         translate, losses = partial(self.learner.translate, at=at), {}
         if self.recipe.cycle_weight:
             losses["cycle"] = self.cycle_loss(partial(translate, labels=Labels(*labels[::-1])), fake, real)
-        if self.recipe.identity_weight and at.step % _OCCASIONALLY == 3:
+        if self.recipe.identity_weight and at.step % OCCASIONALLY == 3:
             same = Labels(labels.source[:1], labels.source[:1])
             losses["identity"] = self.identity_loss(partial(translate, labels=same), real[:1])
         return losses
@@ -130,63 +129,3 @@ class MultiCycle(Multi):
 
     def products(self, name: str) -> dict[str, Task]:
         return {"": self.learner.task(name, self.discriminator)}
-
-
-class MultiOneSided(Multi):
-    recipe: MultiOneSidedRecipe
-
-    def __init__(
-        self, recipe: MultiOneSidedRecipe, team: Team, train: list[Pictures], val: list[Pictures], basis: Basis
-    ) -> None:
-        super().__init__(recipe, team, train, val, basis)
-        self.feature_loss = FeatureLoss(recipe, train, self.cropper, basis.init)
-        self.change_loss, self.shift_loss = ChangeLoss(recipe.change_weight), ShiftLoss(recipe.shift_weight)
-        self.register("moments", self.feature_loss.moments)
-        if critic := self.feature_loss.critic:
-            self.register("critic", critic, adversary_optimiser(recipe, critic))
-
-    def begin(self) -> None:
-        self.feature_loss.measure_targets()
-        if self.recipe.pose_weight:
-            precision = mixed_precision(self.recipe, self.team.device)
-            found = find_counterparts(self.train, self.recipe.subject, self.team.device, precision)
-            for pictures, sketches in zip(self.train, found, strict=True):
-                pictures.masks = sketches
-
-    def step(self, at: Position) -> dict[str, float]:
-        recipe, shift = self.recipe, self.feature_loss.shift(at)
-        crops, labels = self.draw(at)
-        real, everywhere = crops[:, :3], torch.ones_like(crops[:, :1])
-        given, route, fake = self.translated(real, labels, at)
-        losses = self.keeping_losses(real, fake, labels, at)
-        if recipe.pose_weight:
-            sketch = crops[:, 3:].unflatten(1, (len(self.train), 4))[range(len(real)), labels.target]
-            losses["pose"] = recipe.pose_weight * F.l1_loss(fake, real.lerp(sketch[:, :3], sketch[:, 3:]))
-        # A backbone's gradients take very long to move a whole face, so the block first learns the sketches alone.
-        only_sketches = recipe.pose_weight and at.progress < recipe.sketch_share
-        if not only_sketches:
-            seen_fake = self.feature_loss.see(fake, everywhere, shift, labels.target.cpu().numpy())
-            losses |= self.feature_loss(seen_fake)
-            losses["change"] = self.change_loss(real, fake)
-            if recipe.shift_weight:
-                losses["shift"] = self.shift_loss(
-                    partial(self.learner.translate, at=at, labels=route), given, fake, shift
-                )
-        figures = self.descend(losses, recipe.learning_rate * at.rate(), "block")
-        self.learner.update_average(at)
-
-        rate = recipe.critic_rate * at.rate()
-        if self.feature_loss.critic and not only_sketches:
-            seen_real = self.feature_loss.see(real, everywhere, shift, labels.source.cpu().numpy())
-            loss = self.feature_loss.of_critic(seen_fake, seen_real, recipe.class_weight)
-            figures |= self.descend({"critic": loss}, rate, "critic")
-        # The discriminator is no adversary here, and for auto-n a finished result must count as the target.
-        on_real, on_fake = self.logits(real, fake)
-        loss = (
-            class_loss(on_real[:, :, 1:], labels.source)
-            + class_loss(on_fake[:, :, 1:], labels.target) * at.progress / 2
-        )
-        return figures | self.descend({"discriminator": loss}, rate, "discriminator")
-
-    def products(self, name: str) -> dict[str, Task]:
-        return {"": self.learner.task(name, self.discriminator, critic_weights=self.feature_loss.critic_weights())}

@@ -72,7 +72,7 @@ class OneSided(Objective):
             sets = (self.domains.source, self.domains.target)
             self.masks = self.masks or [find_subjects(each, self.recipe.subject, self.team.device) for each in sets]
             for pictures, masks in zip(sets, self.masks, strict=True):
-                pictures.masks = masks.numpy()
+                pictures.masks = masks.numpy().__getitem__
         self.feature_loss.measure_targets()
 
     def step(self, at: Position) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import ncnn
 import numpy as np
 import torch
 from safetensors.numpy import load_file
@@ -46,6 +47,22 @@ class Denoiser:
         x = F.pixel_unshuffle(F.pad(x, (0, width % 2, 0, height % 2), mode="replicate"), 2)
         x = self.run(torch.cat([x, torch.full_like(x[:, :1], sigma / 255)], 1))
         return to_picture(F.pixel_shuffle(x, 2))[:height, :width]
+
+
+class Upscaler:
+    """SPAN, which enlarges by 2, or Real-ESRGAN's small model, by 4. Both are published for ncnn."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.net = ncnn.Net()
+        self.net.opt.use_bf16_storage = self.net.opt.use_fp16_storage = False
+        self.net.load_param(str(folder / f"{name}.param"))
+        self.net.load_model(str(folder / f"{name}.bin"))
+
+    def __call__(self, picture: np.ndarray) -> np.ndarray:
+        planes = to_tensor(picture)[0].contiguous().numpy()
+        with self.net.create_extractor() as extractor:
+            extractor.input(self.net.input_names()[0], ncnn.Mat(planes))
+            return to_picture(torch.from_numpy(np.array(extractor.extract(self.net.output_names()[0])[1]))[None])
 
 
 def to_tensor(picture: np.ndarray) -> Tensor:

@@ -70,6 +70,14 @@ def find_device(name: str = "auto") -> str:
     return f"cuda:{index}"
 
 
+@cache
+def usable_cores() -> int:
+    """Within the process's affinity and its container's quota."""
+    from loky import cpu_count
+
+    return cpu_count()
+
+
 def has_bfloat16(device: str) -> bool:
     """Cards before NVIDIA's Ampere, and most processors, only emulate it, slowly."""
     import torch

@@ -15,6 +15,7 @@ class Team:
     device: str
     rank: int = 0
     size: int = 1
+    workers: int = 0  # further processes of each member, which make its batches in training
 
     @property
     def leads(self) -> bool:
@@ -33,10 +34,7 @@ class Team:
 
     def wait(self) -> None:
         """Return once every process has come this far."""
-        if self.size > 1:
-            import torch.distributed
-
-            torch.distributed.barrier()
+        self.gather([])
 
     def average(self, tensors: list[Any]) -> None:
         """Replace each tensor by its mean over the team."""
@@ -55,16 +53,18 @@ class Team:
 
 
 @contextmanager
-def join_team(device: str) -> Iterator[Team]:
+def join_team(device: str, workers: int = 0) -> Iterator[Team]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
-        yield Team(device)
+        yield Team(device, workers=workers)
         return
     import torch.distributed
 
     if device.startswith("cuda"):
         torch.cuda.set_device(device)
-    torch.distributed.init_process_group("nccl" if device.startswith("cuda") else "gloo", timeout=_PATIENCE)
+    # Decisions are exchanged on the CPU, where that does not wait for the GPU.
+    backend = "cpu:gloo,cuda:nccl" if device.startswith("cuda") else "gloo"
+    torch.distributed.init_process_group(backend, timeout=_PATIENCE)
     try:
-        yield Team(device, torch.distributed.get_rank(), torch.distributed.get_world_size())
+        yield Team(device, torch.distributed.get_rank(), torch.distributed.get_world_size(), workers)
     finally:
         torch.distributed.destroy_process_group()

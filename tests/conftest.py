@@ -4,12 +4,14 @@ import torch
 from click.testing import CliRunner
 from hypothesis import settings
 
+from polcli import devices
 from polcli.commands.main import cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 pillow_heif.register_heif_opener()
+_HAS_GPU = devices.find_device().startswith("cuda")
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +19,17 @@ def denormals():
     """Training turns them off for the whole process, and Hypothesis needs them."""
     yield
     torch.set_flush_denormal(False)
+
+
+@pytest.fixture(autouse=True)
+def device(request, monkeypatch):
+    """A test that is not marked `gpu` runs on the CPU, on any machine. So do the processes that it starts."""
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setattr(devices, "_has_gpu_driver", lambda: False)
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    elif not _HAS_GPU:
+        pytest.skip("there is no CUDA GPU")
+    devices.find_device.cache_clear()
 
 
 @pytest.fixture

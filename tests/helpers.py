@@ -31,6 +31,12 @@ def noisy(pixels, sigma=25, seed=0):
     return np.rint(pixels + noise).clip(0, 255).astype(np.uint8)
 
 
+def spotted(grey):
+    """With salt and pepper on a tenth of the pixels."""
+    draws = np.random.default_rng(0).random(grey.shape)
+    return np.where(draws < 0.1, np.where(draws < 0.05, 0, 255), grey).astype(np.uint8)
+
+
 def save(path, pixels=None, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(noisy(photo()) if pixels is None else pixels).save(path, **options)

@@ -25,6 +25,7 @@ def settings_key(steps: Sequence[Step], options: Options, *more: object) -> str:
     described: list[object] = [options.strength, options.grain, options.crop, options.size, options.range, *more]
     for step in steps:
         described += [step.n, step.strength, step.to, step.source]
+        described += [step.scale] if step.scale > 1 else []
         for task in step.candidates:
             described += [task.digest, digest(task.discriminator_weights), task.discriminator, asdict(task.block)]
             described += [task.n_max, task.size, task.purpose, task.large_result, task.crisp, task.after]

@@ -25,6 +25,7 @@ from polcli.inference.options import Options
 from polcli.inference.pictures import process_picture
 from polcli.inference.pixels import changes
 from polcli.inference.resizing import working_size
+from polcli.inference.scaling import output_sizes, total_scale
 from polcli.permissions import make_folders
 from polcli.showing.comparison import Comparison, compared
 
@@ -96,7 +97,8 @@ class Work:
 
     @property
     def pixels(self) -> int:
-        return sum(height * width for height, width in self.header.sizes) if self.header else 0
+        sizes = self.header.sizes if self.header else []
+        return sum(height * width for height, width in sizes) * total_scale(self.batch.steps) ** 2
 
     @property
     def is_large(self) -> bool:
@@ -107,7 +109,7 @@ class Work:
         with self._phase():
             self.header = header = self.source.inspect(options.max_megapixels)
             format = job.format or header.format
-            check_fits(name, [options.region_of(size, name).size for size in header.sizes], format)
+            check_fits(name, output_sizes(header.sizes, self.batch.steps, options, name), format)
             for size in set(header.sizes):
                 for step in self.batch.steps:
                     working_size(size, step.task, options, name)
@@ -155,7 +157,8 @@ class Work:
             if outcome.status == "done":
                 picture, self.picture = self.picture or self.source.read(self.header, options.given_range), None
                 self.picture, settled = process_picture(picture, self.batch.steps, replace(options, advance=advance))
-                outcome.steps, outcome.changed = [step.report() for step in settled], changes(settled, options)
+                outcome.steps = [step.report() for step in settled]
+                outcome.changed = changes(settled, options) or total_scale(settled) > 1
                 if self.batch.files.compare:
                     self._compare(picture, self.picture)
             elif outcome.status == "skipped" and self.batch.files.compare and self.place:

@@ -56,6 +56,7 @@ def cli() -> None:
     \b
     polcli restore holiday/ --compare holiday.html
     polcli denoise photo.jpg
+    polcli upscale small.jpg --scale 4
     polcli translate --task horse2zebra horse.jpg
     """
 
@@ -65,6 +66,7 @@ for command in (
     restore.denoise,
     restore.deblock,
     restore.deblur,
+    restore.upscale,
     translate.translate,
     chain.chain,
     sweep.sweep,

@@ -63,8 +63,12 @@ DOMAINS = stack(
     click.option("--to", metavar="DOMAIN", help="The target, for a task with domains such as species."),
     click.option("--from", "source", metavar="DOMAIN", help="The source; by default the task detects it."),
 )
+SCALE = click.option(
+    "--scale", type=int, metavar="2|3|4", help="For a task that enlarges; by default its own, 2 for upscale."
+)
 ROUTE = stack(
     DOMAINS,
+    SCALE,
     click.option("--recycle", is_flag=True, help="Feed the output of a task with domains through it again."),
     click.option("--refiner", metavar="FILE", help="Finish with a task from 'polcli train refiner'."),
 )

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from polcli.commands.console import say
-from polcli.commands.options import CROP, DEVICE, DOMAINS, OVERWRITE, RANGE, SIZE
+from polcli.commands.options import CROP, DEVICE, DOMAINS, OVERWRITE, RANGE, SCALE, SIZE
 from polcli.errors import PolcliError
 
 _MILLISECONDS, _MILLISECONDS_ON_CHOICE = 250, 1500
@@ -14,6 +14,7 @@ _MILLISECONDS, _MILLISECONDS_ON_CHOICE = 250, 1500
 @click.command()
 @click.option("--task", required=True, metavar="TASK", help="A task, or a chain, of which the last step is swept.")
 @DOMAINS
+@SCALE
 @click.argument("picture", metavar="INPUT")
 @click.option(
     "-o",
@@ -38,6 +39,7 @@ def sweep(
     task: str,
     to: str | None,
     source: str | None,
+    scale: int | None,
     picture: str,
     output: Path | None,
     last: int | None,
@@ -60,8 +62,9 @@ def sweep(
     from polcli.images.picture import Frame
     from polcli.inference import sweep as sweeping
     from polcli.inference.chain import Route, load_chain
-    from polcli.inference.frames import canvas_of
+    from polcli.inference.frames import canvas_of, last_enlargement, previewed
     from polcli.inference.options import Options
+    from polcli.inference.scaling import output_sizes
     from polcli.model.discriminators import GainSpec
     from polcli.showing import sheets
 
@@ -71,10 +74,14 @@ def sweep(
         raise PolcliError(f"The sheet would replace its input {picture}; choose another -o.")
     check_writable(output, overwrite)
     options = Options(find_device(device), crop=crop, size=size, range=range)
-    steps, opened = load_chain(task, None, Route(to, source)), open_source(picture)
+    steps, opened = load_chain(task, None, Route(to, source, scale=scale)), open_source(picture)
+    output_sizes(opened.inspect().sizes[:1], steps, options, picture)
     frame = opened.read(range=options.given_range).frames[0]
     if frame.is_cmyk:
         frame = colour.cmyk_to_rgb(frame)
+    frame, options = previewed(frame, steps, options)
+    frame, done = last_enlargement(frame, steps, options)
+    steps = steps[len(done) :]
     step, stops = sweeping.sweep(canvas_of(frame, steps), steps, last, options)
 
     discriminator = step.running.discriminator

@@ -22,7 +22,18 @@ def tasks(task: str | None, as_json: bool) -> None:
         about = read_header(path)
         domains = about.block.domains
         if as_json:
-            keys = ("name", "aliases", "n_min", "n_max", "parameters", "size", "description", "purpose", "specialists")
+            keys = (
+                "name",
+                "aliases",
+                "n_min",
+                "n_max",
+                "parameters",
+                "size",
+                "description",
+                "purpose",
+                "specialists",
+                "scale",
+            )
             line = {key: getattr(about, key) for key in keys} | {"domains": domains, "path": str(path.absolute())}
             click.echo(json.dumps(line))
         row = (

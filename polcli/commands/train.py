@@ -14,6 +14,10 @@ from polcli.errors import UsageError
 if TYPE_CHECKING:
     from polcli.training.loop import Run
 
+_PICTURES = stack(
+    click.option("--size", type=click.IntRange(0), metavar="PIXELS", help="The working size; 0 is own scale."),
+    click.option("--val", metavar="DIR", help="Validation pictures. Otherwise a few are held back."),
+)
 _RUN = stack(
     click.option("-o", "--output", type=Path, metavar="FILE", help="The .safetensors file to write."),
     click.option("--recipe", metavar="FILE", help="Settings from a TOML file or a shipped task's name; flags win."),
@@ -22,12 +26,16 @@ _RUN = stack(
         "--minutes",
         type=click.FloatRange(0, min_open=True),
         metavar="M",
-        help="The budget in minutes; 30 by default.",
+        help="The budget in minutes; 30 by default, and 3 for noisy.",
     ),
-    click.option("--size", type=click.IntRange(0), metavar="PIXELS", help="The working size; 0 is own scale."),
-    click.option("--val", metavar="DIR", help="Validation pictures. Otherwise a few are held back."),
     click.option("--seed", type=click.IntRange(0), metavar="N", help="The random seed; 0 by default."),
     DEVICE,
+    click.option(
+        "--workers",
+        type=click.IntRange(0, 64),
+        metavar="N",
+        help="Processes that make batches; by default up to 8 for a GPU, and none for the CPU.",
+    ),
     click.option("--resume", is_flag=True, help="Continue the run that belongs to -o."),
     click.option("--overwrite", is_flag=True, help="Replace the run that belongs to -o."),
     click.option("--dry-run", is_flag=True, help="Print the resolved settings as a recipe, and stop."),
@@ -39,6 +47,7 @@ _COMMON = stack(
     click.option("--autoencoder", metavar="FILE", help="One from 'train autoencoder', in place of the shipped one."),
     click.option("--after", metavar="TASK", help="Train on the embeddings that this task puts out, for chains."),
     click.option("--branches", type=click.IntRange(1), metavar="M", help="Discriminator branches; 4 by default."),
+    _PICTURES,
     _RUN,
 )
 _METHOD = click.option("--method", type=click.Choice(["one-sided", "cycle"]), help="one-sided by default.")
@@ -52,6 +61,7 @@ def train(ctx: click.Context) -> None:
     \b
     polcli train paired --clean photos/ --degrade noise:5-50 -o my.safetensors
     polcli train paired --source noisy/ --target clean/ -o my.safetensors
+    polcli train noisy --source frames/ -o microscope.safetensors
     polcli train unpaired --source horses/ --target zebras/ -o a2b.safetensors
     polcli train style --target painting.jpg --source photos/ -o painter.safetensors
     polcli train multi --domain cat=cats/ --domain dog=dogs/ -o pets.safetensors
@@ -72,11 +82,21 @@ def train(ctx: click.Context) -> None:
     "and --target. Join with + to apply one after another; repeat the option to draw one for each crop.",
 )
 @click.option("--source", metavar="DIR", help="Damaged pictures.")
-@click.option("--target", metavar="DIR", help="Their clean versions, matched by stem.")
+@click.option("--target", metavar="DIR", help="Their clean versions, matched by stem; larger ones teach enlarging.")
+@click.option("--scale", type=click.IntRange(2, 4), metavar="2|3|4", help="Learn to enlarge the pictures of --clean.")
 @_COMMON
 def paired(**options: Any) -> None:
     """Learn to restore, from clean pictures or from pairs."""
     _run("paired", **options)
+
+
+@train.command()
+@click.option("--source", metavar="DIR|FILE", help="Noisy pictures from one instrument, or one stack.")
+@_INIT
+@_RUN
+def noisy(**options: Any) -> None:
+    """Learn to denoise from noisy pictures alone, in three minutes. It starts from denoise."""
+    _run("noisy", **options)
 
 
 @train.command()
@@ -102,6 +122,7 @@ def unpaired(data: str | None, **options: Any) -> None:
 @click.option("--target", metavar="PICTURE|DIR", help="A painting, or a folder with a few.")
 @click.option("--source", metavar="DIR", help="Photos of all kinds, to practise on.")
 @_INIT
+@_PICTURES
 @_RUN
 def style(**options: Any) -> None:
     """Learn the manner of one picture, or a few."""
@@ -144,6 +165,7 @@ def refiner(**options: Any) -> None:
 @click.option("--clean", metavar="DIR", help="Pictures of all kinds.")
 @click.option("--init", metavar="FILE", help="Go on from this autoencoder.")
 @click.option("--preset", type=click.Choice(["paper"]), help="The only one: the compact autoencoder is not learned.")
+@_PICTURES
 @_RUN
 def autoencoder(**options: Any) -> None:
     """Learn the paper's encoder and decoder, for --autoencoder."""
@@ -153,6 +175,8 @@ def autoencoder(**options: Any) -> None:
 def _use(objective: str, output: Path, domains: tuple[tuple[str, str], ...]) -> str:
     if objective == "autoencoder":
         return f"polcli train unpaired --preset paper --autoencoder {output} --data DIR -o a2b.safetensors"
+    if objective == "noisy":
+        return f"polcli denoise --weights {output} PICTURE"
     if objective == "refiner":
         return f"polcli translate --task TASK --refiner {output} PICTURE"
     return f"polcli translate --task {output}{f' --to {domains[-1][0]}' if domains else ''} PICTURE"
@@ -163,6 +187,7 @@ def _run(
     output: Path | None,
     recipe: str | None,
     device: str,
+    workers: int | None,
     resume: bool,
     overwrite: bool,
     dry_run: bool,
@@ -174,6 +199,7 @@ def _run(
         raise UsageError("The task file to write is missing; name it with -o my.safetensors.")
     from polcli.devices import find_device
     from polcli.team import join_team
+    from polcli.training.feed import usual_workers
     from polcli.training.inputs import Inputs
     from polcli.training.recipe_files import as_toml
     from polcli.training.records import RunFolder
@@ -181,13 +207,15 @@ def _run(
 
     flags = {key: value for key, value in options.items() if value not in (None, ())}
     inputs = Inputs.given(**{each.name: flags.pop(each.name, None) for each in dataclasses.fields(Inputs)})
-    request = Request(objective, inputs, recipe, flags, lambda notice: say(notice, "yellow"))
+    device = find_device(device)
+    request = Request(objective, inputs, recipe, flags, lambda notice: say(notice, "yellow"), device)
     if dry_run:
         plan = resolved(request, RunFolder(output).load_state() if output and resume else None)
         click.echo(as_toml(plan.stages, plan.inputs.init).encode(), nl=False)  # TOML is UTF-8 on any system
         return
     assert output
-    with join_team(find_device(device)) as team, prepared(request, output, team, resume, overwrite) as run:
+    workers = usual_workers(device) if workers is None else workers
+    with join_team(device, workers) as team, prepared(request, output, team, resume, overwrite) as run:
         _train(run)
 
 
@@ -216,3 +244,5 @@ def _train(run: "Run") -> None:
         tell(f"{output} has spent its budget; a larger --steps or --minutes extends it.")
     else:
         tell(f"Wrote {output}. Try it with: {_use(objective, output, run.inputs.domains)}")
+        if verdict := run.objective.verdict():
+            tell(verdict)

@@ -13,8 +13,9 @@ from polcli.model.task import Task
 
 
 class _Exported(nn.Module):
-    def __init__(self, task: Task, source: str | None, to: str | None) -> None:
+    def __init__(self, task: Task, source: str | None, to: str | None, scale: int) -> None:
         super().__init__()
+        self.scale = scale
         self.autoencoder, self.block = Autoencoder.of(task.space), Block.of(task.towards(to))
         self.source = None if source is None else torch.tensor(task.source_map(source))
         self.grain = (
@@ -42,19 +43,21 @@ class _Exported(nn.Module):
                 (torch.zeros_like(n), z.contiguous()),
             )[1]
 
+        if self.scale > 1:
+            image = nn.functional.interpolate(image, scale_factor=self.scale, mode="bicubic").clamp(0, 1)
         padded = pad_to_multiple(image, self.block.spec.multiple)
         output = formula.result(self.autoencoder, [formula.Power(looped, 1, self._enter)], padded)
         output = output.narrow(2, 0, image.shape[2]).narrow(3, 0, image.shape[3]).clamp(0, 1)
         return torch.where(n > 0, output, image)  # a learned autoencoder is not exact
 
 
-def to_onnx(task: Task, source: str | None, to: str | None) -> bytes:
+def to_onnx(task: Task, source: str | None, to: str | None, scale: int = 1) -> bytes:
     """`image` (float32, 1×3×H×W, 0 to 1) and `n` (int64 scalar) in, `output` out."""
     import_extra("onnxscript", "export", "Export")
     free = torch.export.Dim.DYNAMIC
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _Exported(task, source, to).eval(),
+            _Exported(task, source, to, scale).eval(),
             (torch.rand(1, 3, 99, 131), torch.tensor(2)),
             input_names=["image", "n"],
             output_names=["output"],

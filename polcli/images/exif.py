@@ -18,7 +18,8 @@ _EXPOSURE_TIME = 0x829A
 # From a JPEG's start to its end. Some makers spoil the first byte, and some cut the picture short.
 _PREVIEW = re.compile(rb".\xd8\xff[\xc0\xc4\xdb\xdd\xe0-\xef\xfe].*?\xff\xda.*?(?:\xff\xd9|\Z)", re.DOTALL)
 _WIDTHS, _HEIGHTS = (0x0100, 0xA002), (0x0101, 0xA003)
-_SHORT = 3
+_RESOLUTIONS = (_X_RESOLUTION, _Y_RESOLUTION, 0xA20E, 0xA20F)
+_SHORT, _RATIONAL = 3, 5
 
 
 class _Editor:
@@ -76,6 +77,21 @@ def refreshed(exif: bytes, height: int, width: int) -> bytes:
                     after = editor.data[start + length :]
                     editor.data[start:] = bytes(length) + after if after else b""
     return _PREVIEW.sub(lambda preview: bytes(len(preview[0])), bytes(editor.data))
+
+
+def enlarged(exif: bytes, scale: int) -> bytes:
+    """With `scale` times as many pixels to the inch, on paper and on the sensor."""
+    editor, done = _Editor(exif), set()
+    with suppress(struct.error):
+        main = editor.get("I", 4)
+        for directory in filter(None, (main, editor.values(main).get(EXIF_IFD))):
+            for tag, _, at in editor.entries(directory):
+                if tag in _RESOLUTIONS and editor.get("H", at - 6) == _RATIONAL and editor.get("I", at) not in done:
+                    done.add(place := editor.get("I", at))  # two tags may share one value
+                    ratio = editor.get("I", place) * scale, editor.get("I", place + 4)
+                    shift = max(0, ratio[0].bit_length() - 32)
+                    struct.pack_into(editor.order + "II", editor.data, place, *(each >> shift for each in ratio))
+    return bytes(editor.data)
 
 
 def make(values: dict[int, Any]) -> bytes:

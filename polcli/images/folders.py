@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from polcli.errors import PolcliError
+from polcli.images.enlarge import SCALES
 from polcli.images.formats import BY_EXTENSION
 from polcli.images.read import upright_size
 
@@ -77,17 +78,28 @@ def list_pictures(folder: Path) -> list[Path]:
     return listing.pictures
 
 
-def match_pairs(folder: Path, other: Path, both_ways: bool = False) -> list[tuple[Path, Path]]:
-    """Each picture in `folder` with the one of the same relative path and stem in `other`, of equal size."""
-    pairs = [(folder, other)] if folder.is_file() and other.is_file() else _match_stems(folder, other, both_ways)
+def match_pairs(folder: Path, other: Path, both_ways: bool = False, scale: int = 1) -> list[tuple[Path, Path]]:
+    """Each picture in `folder` with the one of the same relative path and stem in `other`, `scale` times as large."""
+    pairs = _match_stems(folder, other, both_ways)
     for pair in pairs:
-        sizes = [" × ".join(map(str, upright_size(path)[::-1])) for path in pair]
-        if sizes[0] != sizes[1]:
-            raise PolcliError(f"{pair[0]} is {sizes[0]} but {pair[1]} is {sizes[1]}; give pairs of equal size.")
+        small, large = map(upright_size, pair)
+        # Shrinking may have dropped a few last rows and columns, or added them.
+        if any(abs(a * scale - b) >= scale for a, b in zip(small, large, strict=True)):
+            sizes = [" × ".join(map(str, size[::-1])) for size in (small, large)]
+            wanted = "of equal size" if scale == 1 else f"whose targets are all {scale} times as large"
+            raise PolcliError(f"{pair[0]} is {sizes[0]} but {pair[1]} is {sizes[1]}; give pairs {wanted}.")
     return pairs
 
 
+def scale_of_pairs(folder: Path, other: Path) -> int:
+    """How many times as large the pictures in `other` are, by the first pair. 1 unless it is one of `SCALES`."""
+    small, large = map(upright_size, _match_stems(folder, other, True)[0])
+    return next((scale for scale in SCALES if abs(small[0] * scale - large[0]) < scale), 1)
+
+
 def _match_stems(folder: Path, other: Path, both_ways: bool) -> list[tuple[Path, Path]]:
+    if folder.is_file() and other.is_file():
+        return [(folder, other)]
     ones, others = _by_stem(folder), _by_stem(other)
     _check_matched(ones, others, other)
     if both_ways:

@@ -39,12 +39,22 @@ class Tags:
 
 
 class Origin(NamedTuple):
-    """How a frame was turned and cut. Whatever lies over the pixels, such as a gain map, must follow."""
+    """How a frame was turned, enlarged and cut. Whatever lies over the pixels, such as a gain map, must follow."""
 
     orientation: int = 1  # EXIF's number for the turn
     uncropped: tuple[int, int] | None = None  # the upright height and width, if the frame is only a part
     top: int = 0
     left: int = 0
+    scale: int = 1  # the three above are in the enlarged pixels
+
+    def enlarged(self, scale: int) -> "Origin":
+        uncropped = self.uncropped and (self.uncropped[0] * scale, self.uncropped[1] * scale)
+        return Origin(self.orientation, uncropped, self.top * scale, self.left * scale, self.scale * scale)
+
+    @property
+    def moves_pixels(self) -> bool:
+        """Whether regions that were drawn on the picture no longer fit it."""
+        return bool(self.uncropped) or self.scale > 1
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def check_fits(name: str, sizes: list[tuple[int, int]], format: Format) -> None:
     longest = max(map(max, sizes))
     if longest > format.longest_side:
         raise PolcliError(
-            f"{name} is {longest:,} px long, and {format.name} holds at most {format.longest_side:,}; "
+            f"{name} would be {longest:,} px long, and {format.name} holds at most {format.longest_side:,}; "
             "use --format png or tiff."
         )
     if len(sizes) > 1 and not format.holds & {"animation", "pages"}:

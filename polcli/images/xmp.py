@@ -8,6 +8,7 @@ _MOTION_CLIP = rb"(?:GCamera|Camera):(?:MotionPhoto|MicroVideo)\w*"
 _DIRECTORY = rb"G?Container:\w+"
 _STALE = rb"(?:GDepth|GImage|Device|depthData):\w+|xa?mp:Thumbnails|xap:Thumbnails"
 _ATTACHMENT = re.compile(rb"[<\s](?:hdrgm|HDRGainMap|Container|GContainer|GDepth|GImage):\w")
+_IN_PIXELS = rb"tiff:(?:[XY]Resolution|ImageWidth|ImageLength)|exif:(?:Pixel[XY]Dimension|FocalPlane[XY]Resolution)"
 EXTENDED = rb"xmpNote:HasExtendedXMP"
 
 _ITEM = re.compile(rb"<rdf:li\b(?:[^<>]*/>|.*?</rdf:li\s*>)", re.DOTALL)
@@ -35,6 +36,12 @@ def names_attachment(xmp: bytes) -> bool:
 
 def upright(xmp: bytes) -> bytes:
     return re.sub(rb"""(tiff:Orientation\s*(?:=\s*["']|>\s*))\d""", rb"\g<1>1", xmp)
+
+
+def enlarged(xmp: bytes, scale: int) -> bytes:
+    """Sizes in pixels, and the numerators of resolutions."""
+    number = rb"""((?:%b)\s*(?:=\s*["']|>\s*))(\d+)(?=[\s/"'<])""" % _IN_PIXELS
+    return re.sub(number, lambda found: b"%b%d" % (found[1], int(found[2]) * scale), xmp)
 
 
 def describing(xmp: bytes, gain_map_bytes: int, has_clip: bool) -> bytes:

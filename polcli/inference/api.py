@@ -10,12 +10,15 @@ from PIL import Image, ImageOps
 
 from polcli.devices import find_device
 from polcli.errors import PolcliError, UsageError
-from polcli.images.picture import Frame, Picture
+from polcli.images import exif
+from polcli.images.enlarge import enlarged_tags
+from polcli.images.picture import Frame, Picture, Tags
 from polcli.images.pillow import save_options, to_array, to_image
 from polcli.images.read import Source
 from polcli.inference.chain import Route, check_grain, load_chain, summary
 from polcli.inference.frames import process_frame
 from polcli.inference.options import Options
+from polcli.inference.scaling import output_sizes, total_scale
 from polcli.showing.comparison import compared
 from polcli.showing.report import Report
 
@@ -42,6 +45,7 @@ def apply(
     from_: str | None = None,
     recycle: bool = False,
     refiner: str | Path | None = None,
+    scale: int | None = None,
 ) -> Any:
     """Apply a task, or a chain such as "denoise@0.6,zebra:20", and return a new picture of the same kind.
 
@@ -52,7 +56,7 @@ def apply(
     if auto_n and n is not None:
         raise UsageError("n and auto_n contradict each other; give one of them.")
     options = Options(find_device(str(device)), strength, grain, crop, tile, size, range)
-    steps = load_chain(Path(weights) if weights else task, n, Route(to, from_, recycle, refiner))
+    steps = load_chain(Path(weights) if weights else task, n, Route(to, from_, recycle, refiner, scale))
     check_grain(steps, grain)
     sources = [Path(image)] if isinstance(image, str | os.PathLike) else []
     report = Report.checked(Path(compare), sources, [], overwrite) if compare else None
@@ -63,6 +67,7 @@ def apply(
         frame = Frame(samples) if image.mode == "CMYK" else Frame.split(samples, bits=1 if image.mode == "1" else 0)
     else:
         frame = _from_file(sources[0]) if sources else _from_array(image)
+    output_sizes([frame.size], steps, options)
     (frame,) = Picture([frame], "").with_levels(options.given_range).frames
     result, settled = process_frame(frame, steps, options)
     if report:
@@ -73,7 +78,8 @@ def apply(
     if isinstance(image, np.ndarray):
         return result.samples().reshape(result.size + image.shape[2:]).astype(image.dtype)
     if isinstance(image, Image.Image):
-        return _to_pillow(result, {key: value for key, value in image.info.items() if key != "transparency"})
+        info = {key: value for key, value in image.info.items() if key != "transparency"}
+        return _to_pillow(result, _enlarged_info(info, total_scale(steps), result))
     samples = result.samples()
     if samples.dtype == np.uint8 or (samples.ndim == 2 and samples.dtype in (np.uint16, np.int32, np.float32)):
         return _to_pillow(result, save_options(replace(result.tags, xmp=b"")))
@@ -87,6 +93,15 @@ def _upright(image: Image.Image) -> Image.Image:
         return ImageOps.exif_transpose(image)
     except OSError as error:
         raise PolcliError(f"The image cannot be decoded ({error}); open an undamaged file.") from error
+
+
+def _enlarged_info(info: dict[Any, Any], scale: int, result: Frame) -> dict[Any, Any]:
+    if scale == 1:
+        return info
+    given = Tags(info.get("exif", b"").removeprefix(exif.PREFIX), info.get("xmp", b""), dpi=info.get("dpi"))
+    tags = enlarged_tags(given, scale, *result.size)
+    new = {"exif": exif.PREFIX + tags.exif, "xmp": tags.xmp, "dpi": tags.dpi}
+    return info | {key: value for key, value in new.items() if key in info}
 
 
 def _to_pillow(frame: Frame, info: dict[Any, Any]) -> Image.Image:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from polcli.errors import PolcliError, UsageError
+from polcli.images.enlarge import SCALES
 from polcli.inference.options import check_share, is_count
 from polcli.model.catalogue import find_task
 from polcli.model.task import Task
@@ -29,6 +30,7 @@ class Step:
     to: str | None = None  # given for a task with domains
     source: str | None = None
     specialist: Task | None = None  # for a task that has some; the task itself if it keeps the picture
+    scale: int = 1  # by which the picture is enlarged first
 
     @property
     def running(self) -> Task:
@@ -52,6 +54,8 @@ class Step:
             report |= {"from": self.source, "to": self.to}
         if self.n and self.running is not self.task:
             report["specialist"] = self.running.name
+        if self.scale > 1:
+            report["scale"] = self.scale
         if self.strength != 1:
             report["strength"] = self.strength
         return report
@@ -59,7 +63,8 @@ class Step:
 
 def summary(reports: Sequence[dict[str, Any]]) -> str:
     """Steps' reports, in words."""
-    words = {"task": "{}", "specialist": "by {}", "from": "from {}", "to": "to {}", "n": "n = {}", "strength": "at {}"}
+    words = {"task": "{}", "scale": "{}×", "specialist": "by {}", "from": "from {}", "to": "to {}"}
+    words |= {"n": "n = {}", "strength": "at {}"}
     return ", ".join(" ".join(text.format(each[key]) for key, text in words.items() if key in each) for each in reports)
 
 
@@ -75,12 +80,13 @@ def check_grain(steps: Sequence[Step], grain: float) -> None:
 
 @dataclass(frozen=True)
 class Route:
-    """The options for tasks with domains."""
+    """The options that only some tasks take: those with domains, and those that enlarge."""
 
     to: str | None = None
     source: str | None = None
     recycle: bool = False
     refiner: str | Path | None = None
+    scale: int | None = None
 
 
 @lru_cache(16)
@@ -101,8 +107,11 @@ def load_step(name: str | Path, n: int | None, strength: float = 1.0) -> Step:
     task = load_task(name)
     if n is None and not task.discriminator:
         n = task.n_max
-    step = Step(task, None if n is None else int(n), Path(name).name.removesuffix(SUFFIX), strength)
-    if any(each.space.digest != step.task.space.digest or each.block.domains for each in step.candidates[1:]):
+    step = Step(task, None if n is None else int(n), Path(name).name.removesuffix(SUFFIX), strength, scale=task.scale)
+    if any(
+        each.space.digest != step.task.space.digest or each.block.domains or each.scale > 1
+        for each in step.candidates[1:]
+    ):
         raise PolcliError(f"{name} has a specialist that cannot stand in for it; train it again with others.")
     return step
 
@@ -125,6 +134,17 @@ def load_chain(chain: str | Path, n: int | None, route: Route | None = None) -> 
     return steps
 
 
+def _scaled(steps: list[Step], scale: int | None) -> list[Step]:
+    if scale is None:
+        return steps
+    if not is_count(scale) or scale not in SCALES:
+        raise UsageError(f"A scale of {scale} is not one that polcli enlarges by; give 2, 3 or 4.")
+    if all(step.scale == 1 for step in steps):
+        names = " and ".join(step.label for step in steps)
+        raise UsageError(f"--scale is for a task that enlarges, such as upscale; leave it out for {names}.")
+    return [replace(step, scale=int(scale)) if step.scale > 1 else step for step in steps]
+
+
 def routed(steps: list[Step], route: Route) -> list[Step]:
     """Tell the tasks that have domains where to go. Recycling is a second step, from the target to itself."""
     given = {"--to": route.to is not None, "--from": route.source is not None, "--recycle": route.recycle}
@@ -133,7 +153,7 @@ def routed(steps: list[Step], route: Route) -> list[Step]:
             names = " and ".join(step.label for step in steps)
             raise UsageError(f"{option} is for a task with domains, such as species; leave it out for {names}.")
     result = []
-    for step in steps:
+    for step in _scaled(steps, route.scale):
         if not (domains := step.task.block.domains):
             result.append(step)
             continue

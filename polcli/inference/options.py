@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 
 from polcli.errors import PolcliError, UsageError
@@ -38,6 +38,13 @@ class Options:
     @property
     def given_range(self) -> Range | None:
         return None if self.range is None else Range(*map(float, self.range))
+
+    def enlarged(self, scale: int) -> "Options":
+        """For the picture once it is enlarged."""
+        if self.crop is None:
+            return self
+        left, top, width, height = (each * scale for each in self.crop)
+        return replace(self, crop=(left, top, width, height))
 
     def region_of(self, size: tuple[int, int], name: str = "the picture") -> Box:
         if self.crop is None:

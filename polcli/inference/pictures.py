@@ -8,10 +8,12 @@ from statistics import mode
 import cv2
 import numpy as np
 
+from polcli.images.enlarge import repeated
 from polcli.images.picture import Frame, Picture
 from polcli.inference.chain import Step
-from polcli.inference.frames import plan_frame, process_frame
+from polcli.inference.frames import process_frame, settle_frame
 from polcli.inference.options import Options
+from polcli.inference.scaling import total_scale
 
 _STILL_PATCH = np.ones((3, 3), np.uint8)  # a lone pixel can equal the one before it by chance
 
@@ -23,13 +25,13 @@ def process_picture(picture: Picture, steps: Sequence[Step], options: Options) -
         shared = steps
         if len(indices) > 1 and not all(step.is_settled for step in steps):  # the first alone may be blank
             judged = sorted({indices[0], indices[(len(indices) - 1) // 2], indices[-1]})
-            shared = _pooled(plan_frame(frames[index], steps, options)[1].steps for index in judged)
+            shared = _pooled(settle_frame(frames[index], steps, options) for index in judged)
         for index in indices:
             frames[index], chosen = process_frame(frames[index], shared, options)
             settled.append(chosen)
     if picture.animated:
         region = options.region_of(picture.frames[0].size).slices()
-        frames = _stilled([frame.pixels[region] for frame in picture.frames], frames)
+        frames = _stilled([frame.pixels[region] for frame in picture.frames], frames, total_scale(steps))
     return replace(picture, frames=frames), _pooled(settled)
 
 
@@ -53,9 +55,11 @@ def _pooled(votes: Iterable[Sequence[Step]]) -> list[Step]:
     return pooled
 
 
-def _stilled(inputs: list[np.ndarray], results: list[Frame]) -> list[Frame]:
+def _stilled(inputs: list[np.ndarray], results: list[Frame], scale: int) -> list[Frame]:
     """A block sees far enough for movement to stir what stands still nearby. That keeps its earlier result."""
     moved = [(before != after).any(2) for before, after in pairwise(inputs)]
+    if scale > 1:  # an enlarged pixel is also made of its neighbours
+        moved = [repeated(cv2.dilate(each.astype(np.uint8), _STILL_PATCH).astype(bool), scale) for each in moved]
     always = ~np.logical_or.reduce(moved)
     frames = results[:1]
     for frame, changed in zip(results[1:], moved, strict=True):

@@ -17,6 +17,7 @@ from polcli.model.weights import METADATA_KEY
 FORMAT = 4
 
 Purpose = Literal["restoration", "translation"]
+Scale = Literal[1, 2, 3, 4]
 LargeResult = Literal["add", "merge", "replace"]
 
 
@@ -31,7 +32,7 @@ class Declaration:
     n_min: Count
     n_max: Count
     size: Annotated[int, Meta(ge=0, le=16384)] = 0  # the shorter side at which the block works; 0 is the picture's own
-    scale: Literal[1] = 1  # the output's size over the input's
+    scale: Scale = 1  # the output's size over the input's, unless the user sets another
     # Of a result that was made at another size: `add` its change to the picture, or `replace` the picture with it.
     # `merge` does the first where the result kept the picture's detail, and the second where it did not.
     large_result: LargeResult = "add"

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from polcli.images import colour
+from polcli.images.enlarge import enlarged
 from polcli.images.picture import Frame
 from polcli.images.samples import to_bytes, to_float
 
@@ -73,16 +74,18 @@ def _pair(before: Frame, after: Frame, quality: int) -> Pair:
 
 
 def compared(name: str, caption: str, before: Frame, after: Frame) -> Comparison:
-    """The frames have one size."""
+    """If `after` was enlarged, `before` is shown enlarged as a viewer would."""
     if after.pixels.dtype == before.pixels.dtype:
         after = replace(after, measured=before.measured)
     frames = [_in_bytes(replace(each, spare=None)) for each in (before, after)]
-    if before.pixels.shape != after.pixels.shape:  # an output that was read back from another format
+    if after.size != before.size:
+        frames[0] = frames[0].map(lambda samples: enlarged(samples, after.size[0] // before.size[0]))
+    if before.pixels.shape[2] != after.pixels.shape[2]:  # an output that was read back from another format
         frames = [
             replace(each, pixels=np.broadcast_to(each.pixels, (*each.size, 3))) for each in map(colour.as_seen, frames)
         ]
-    scale = min(1, _WHOLE_SIDE / max(before.size))
-    width, height = (max(1, round(side * scale)) for side in before.size[::-1])
+    scale = min(1, _WHOLE_SIDE / max(after.size))
+    width, height = (max(1, round(side * scale)) for side in after.size[::-1])
 
     def shrunk(samples: np.ndarray) -> np.ndarray:
         return cv2.resize(samples, (width, height), interpolation=cv2.INTER_AREA).reshape(height, width, -1)

@@ -10,12 +10,14 @@ from polcli.training.basis import Basis
 from polcli.training.data.crops import Domains
 from polcli.training.data.datasets import Item, Pictures, hold_back
 from polcli.training.data.pairs import Pairs
+from polcli.training.data.tiles import read_tiles
 from polcli.training.inputs import Inputs, found, found_pairs, found_styles
 from polcli.training.objectives.autoencoder import Reconstruction
 from polcli.training.objectives.base import Objective
 from polcli.training.objectives.cycle import Cycle
 from polcli.training.objectives.multi import MultiCycle
 from polcli.training.objectives.multi_one_sided import MultiOneSided
+from polcli.training.objectives.noisy import Noisy
 from polcli.training.objectives.one_sided import OneSided
 from polcli.training.objectives.paired import Paired
 from polcli.training.objectives.reverse import Reverse
@@ -28,6 +30,7 @@ from polcli.training.recipe import (
     OneSidedRecipe,
     PairedRecipe,
     Recipe,
+    RestoringRecipe,
     ReverseRecipe,
     StyleRecipe,
 )
@@ -40,6 +43,8 @@ def assemble(recipe: Recipe, inputs: Inputs, team: Team, basis: Basis) -> Object
     torch.manual_seed(recipe.seed)  # which also makes every process start from the same weights
     if isinstance(recipe, PairedRecipe):
         return Paired(recipe, team, *_pairs(recipe, inputs), basis)
+    if isinstance(recipe, RestoringRecipe):
+        return Noisy(recipe, team, read_tiles([path for (path,) in found(inputs.source)]), basis)
     if isinstance(recipe, StyleRecipe):
         smaller = replace(recipe, size=round(recipe.size * _STYLE_SIZE))
         photos, held_back = _split(found(inputs.source), found(inputs.val), smaller)
@@ -90,4 +95,5 @@ def _pairs(recipe: PairedRecipe, inputs: Inputs) -> tuple[Pairs, Pairs]:
     if any(line.is_real for line in degradation.lines):
         held = found_pairs(Path(inputs.val, "source"), Path(inputs.val, "target")) if inputs.val else []
         real, real_val = _split(found_pairs(inputs.source, inputs.target), held, recipe)
+        real.grid = real_val.grid = recipe.scale
     return Pairs(degradation, clean, real), Pairs(degradation, clean_val, real_val)

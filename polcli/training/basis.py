@@ -45,6 +45,9 @@ class Basis:
                     f"{task.name} has domains, so only 'train multi --init' can build on it; drop {option}."
                 )
         forward = Task.load(inputs.reverse_of) if inputs.reverse_of else None
+        for option, task in {"--after": after, "--reverse-of": forward}.items():
+            if task and task.scale > 1:
+                raise UsageError(f"{task.name} enlarges pictures, so it cannot serve as {option}; drop that.")
         if forward and (forward.block.domains or forward.specialists or after):
             raise UsageError("--reverse-of takes a task with one block and no domains, and cannot go with --after.")
         return Basis(space, init, after, tuple(name for name, _ in inputs.domains), forward=forward)

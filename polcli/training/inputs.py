@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from polcli.errors import PolcliError, UsageError
+from polcli.images.folders import scale_of_pairs
 from polcli.training.data.datasets import Item, pairs, singles
-from polcli.training.recipe import PairedRecipe, Recipe, ReverseRecipe
+from polcli.training.recipe import CycleRecipe, MultiRecipe, PairedRecipe, Recipe, ReverseRecipe
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class Inputs:
             raise UsageError("This recipe undoes another task; name that with --reverse-of TASK.")
         if objective == "style" and not (self.source and self.target):
             raise UsageError("Give --target with a painting or a folder of them, and --source DIR with any photos.")
+        if objective == "noisy" and not self.source:
+            raise UsageError("Give --source with a folder of noisy pictures, or with one stack.")
+        if self.neutral and type(stages[0]) in (CycleRecipe, MultiRecipe):
+            raise UsageError("--neutral has no effect with --method cycle; leave one of them out.")
         if objective == "multi" and len(self.domains) < 2:
             raise UsageError("A multi-domain task needs at least two domains; give --domain cat=DIR --domain dog=DIR.")
         if objective == "autoencoder" and not self.clean:
@@ -70,6 +75,18 @@ class Inputs:
                 "Give --clean DIR with --degrade noise:5-50, or --source DIR with --target DIR, "
                 "or all of them and also --degrade real."
             )
+        for stage in (each for each in stages if isinstance(each, PairedRecipe)):
+            if real and stage.scale != self.scale:
+                raise PolcliError(
+                    f"The task is to have a scale of {stage.scale}, but the pairs have {self.scale}; "
+                    "leave out --scale, or give other pairs."
+                )
+
+    @property
+    def scale(self) -> int:
+        """Of the pairs, if there are any to be found."""
+        paths = [Path(each) for each in (self.source, self.target) if each and Path(each).exists()]
+        return scale_of_pairs(*paths) if len(paths) == 2 else 1
 
     def fingerprint(self, objective: str) -> str:
         """Of the names and sizes of the pictures to train on."""

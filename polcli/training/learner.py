@@ -1,11 +1,12 @@
 """A block in training."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -26,6 +27,7 @@ from polcli.model.modules import (
 )
 from polcli.model.task import Task
 from polcli.training.basis import Basis
+from polcli.training.data.datasets import sent
 from polcli.training.networks import PAPER_BETAS, mixed_precision, placed, start_as_the_paper
 from polcli.training.recipe import TaskRecipe
 from polcli.training.recipe_files import stored
@@ -88,10 +90,12 @@ class Learner:
         power = self._power(pixels, noise, labels, *at.strides())
         return formula.result(self.autoencoder, [*(self.after(at) if first else ()), power], move(pixels))
 
-    def path(self, pixels: Tensor, noise: Tensor | None, labels: Labels | None = None) -> list[Tensor]:
+    def path(
+        self, pixels: Tensor, noise: Tensor | None, labels: Labels | None = None, after: Sequence[Power] = ()
+    ) -> list[Tensor]:
         """The embedding at each n from 0 to n_max."""
-        power = self._power(pixels, noise, labels, self.recipe.n_max)
-        return list(formula.embeddings(self.autoencoder.encode(pixels), [power]))
+        z = formula.embedding(self.autoencoder.encode(pixels), after)
+        return list(formula.embeddings(z, [self._power(pixels, noise, labels, self.recipe.n_max)]))
 
     def _power(self, pixels: Tensor, noise: Tensor | None, labels: Labels | None, n: int, stride: float = 1) -> Power:
         f = partial(self.iterate, stride=stride, target=labels and labels.target)
@@ -101,12 +105,8 @@ class Learner:
 
     def draw_grain(self, pixels: Tensor, at: Position) -> Tensor | None:
         """For each picture's embedding, from a random place."""
-        places = at.rng("grain").integers(_GRAIN_PLACES, size=(len(pixels), 2))
-        return torch.cat([self._grain(pixels, *place) for place in places]) if self.block.spec.grain else None
-
-    def _grain(self, pixels: Tensor, top: int, left: int) -> Tensor:
-        height, width = (side // STRIDE for side in pixels.shape[2:])
-        return pixels.new_tensor(grain(self.block.spec.smooth, top, left, height, width))[None]
+        spec = self.block.spec
+        return sent(drawn_grain(spec.smooth, len(pixels), pixels.shape[2], at), self.device) if spec.grain else None
 
     def given(self, pixels: Tensor, at: Position) -> Tensor:
         """What the first translation of a step starts from."""
@@ -114,7 +114,8 @@ class Learner:
 
     def results(self, pixels: Tensor, labels: Labels | None = None) -> list[Tensor]:
         """At each n from 0 to n_max, as users will get them."""
-        noise = self._grain(pixels, 0, 0) if self.block.spec.grain else None
+        spec, (height, width) = self.block.spec, (side // STRIDE for side in pixels.shape[2:])
+        noise = sent(grain(spec.smooth, 0, 0, height, width)[None], self.device) if spec.grain else None
         f = partial(self.averaged, target=labels and labels.target)
         power = Power(f, self.recipe.n_max, partial(_enter, self.averaged, noise, labels))
         return [each.clamp(0, 1) for each in formula.results(self.autoencoder, [power], pixels)]
@@ -122,8 +123,7 @@ class Learner:
     @torch.no_grad()
     def update_average(self, at: Position) -> None:
         decay = min(self.recipe.average, at.step / (at.step + 10))
-        for average, weight in zip(self.averaged.parameters(), self.block.parameters(), strict=True):
-            average.lerp_(weight, 1 - decay)
+        torch._foreach_lerp_(list(self.averaged.parameters()), list(self.block.parameters()), 1 - decay)
 
     def task(self, name: str, discriminator: GainDiscriminator | PatchDiscriminator | None, **more: Any) -> Task:
         recipe, after = self.recipe, self.basis.after
@@ -140,6 +140,12 @@ class Learner:
             **{key: getattr(recipe, key) for key in declared},
         )
         return replace(task, **more)
+
+
+def drawn_grain(smooth: bool, count: int, side: int, at: Position) -> np.ndarray:
+    """(count, C, h, w), for the embeddings of crops of that side."""
+    places = at.rng("grain").integers(_GRAIN_PLACES, size=(count, 2))
+    return np.stack([grain(smooth, top, left, side // STRIDE, side // STRIDE) for top, left in places])
 
 
 def _enter(block: Block, noise: Tensor | None, labels: Labels | None, z: Tensor) -> Tensor:

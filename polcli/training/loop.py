@@ -3,13 +3,14 @@
 import math
 import signal
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from statistics import fmean
 from threading import Event
+
+from torch import Tensor
+from torch.linalg import LinAlgError
 
 from polcli.atomic import writing
 from polcli.devices import is_out_of_memory
@@ -17,7 +18,9 @@ from polcli.errors import PolcliError
 from polcli.team import Team
 from polcli.training.assemble import assemble
 from polcli.training.basis import Basis
+from polcli.training.feed import STOP_SIGNALS
 from polcli.training.inputs import Inputs
+from polcli.training.measures import Measures
 from polcli.training.recipe import Recipe
 from polcli.training.records import History, RunFolder, State
 from polcli.training.resolve import shares
@@ -25,7 +28,6 @@ from polcli.training.schedule import Position
 
 SAVE_SECONDS = 300
 STEPS_PER_LINE = 50
-_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 
 # Called after each step with the share of the whole run that is done, the step, and the latest figures.
 Watcher = Callable[[float, int, dict[str, float]], None]
@@ -35,7 +37,7 @@ Watcher = Callable[[float, int, dict[str, float]], None]
 def _deferred_signals() -> Iterator[Event]:
     """Note a request to stop instead of acting on it, so that a step is never left half done."""
     stop = Event()
-    heeded = [each for each in _SIGNALS if signal.getsignal(each) != signal.SIG_IGN]  # nohup has ignored SIGHUP
+    heeded = [each for each in STOP_SIGNALS if signal.getsignal(each) != signal.SIG_IGN]  # nohup has ignored SIGHUP
     previous = {each: signal.signal(each, lambda *_: stop.set()) for each in heeded}
     try:
         yield stop
@@ -59,6 +61,7 @@ class Run:
         self.output, self.folder, self.team = output, RunFolder(output), team
         self.history = state.history if state else History()
         self.products = state.products if state else {}  # the files that this run has written, by their suffix
+        self.measures = Measures()
         self.objective = assemble(self.recipe, inputs, team, basis)
         if state:
             self.objective.load_state_dict(state.objective)
@@ -73,15 +76,16 @@ class Run:
             with _deferred_signals() as stop:
                 if self.team.leads and self.history.step:
                     self._restore_products()
-                while self._train_stage(watch, stop):
-                    if self.history.stage == len(self.stages) - 1:
-                        return True
+                while True:
+                    with closing(self.objective):
+                        finished = self._train_stage(watch, stop)
+                    if not finished or self.history.stage == len(self.stages) - 1:
+                        return finished
                     self._begin_next_stage()
-                return False
-        except FloatingPointError as error:
+        except (FloatingPointError, LinAlgError) as error:  # a factorisation may meet the NaN first
             kept = f"{self.output} keeps the last good weights" if self.products else "this run saved nothing"
             raise PolcliError(
-                f"The loss became NaN or infinite at step {self.history.total_steps + 1}, and {kept}; "
+                f"The loss became NaN or infinite by step {self.history.total_steps + 1}, and {kept}; "
                 "train again with a lower learning_rate."
             ) from error
         except (MemoryError, RuntimeError) as error:
@@ -99,29 +103,31 @@ class Run:
         if progress < 1:
             self.objective.begin()
         *earlier, share = shares(self.stages)[: history.stage + 1]
-        losses: dict[str, list[float]] = defaultdict(list)
         latest: dict[str, float] = {}
         stopping = 0.0
 
         while progress < 1 and not stopping:
-            for name, loss in self._step(Position(recipe, history.step, progress, team.rank, history.stage)).items():
-                losses[name].append(loss)
+            self.measures.add(self._step(Position(recipe, history.step, progress, team.rank, history.stage)))
             history.step += 1
             history.seconds = time.monotonic() - started
             before = progress
-            progress, stopping = team.most(recipe.progress(history.step, history.seconds), stop.is_set())
-            progress = min(1.0, progress)
+            progress, stopping, reading = team.most(
+                recipe.progress(history.step, history.seconds), stop.is_set(), self.measures.are_due
+            )
+            progress = 1.0 if self.objective.is_finished else min(1.0, progress)
+            validating = int(progress * recipe.validations) > int(before * recipe.validations)
+            logging = validating or history.step % STEPS_PER_LINE == 0
+            if reading or logging or stopping:
+                self.measures.read()
+            figures = self.measures.means() if logging else {}
             if not team.leads:
                 continue
 
-            validating = int(progress * recipe.validations) > int(before * recipe.validations)
-            if validating or history.step % STEPS_PER_LINE == 0:
-                figures = {name: fmean(values) for name, values in losses.items()}
+            if logging:
                 figures |= self._validate() if validating else {}
                 history.log(figures)
                 self.folder.save_stats(history.stats)
                 latest |= figures
-                losses.clear()
             if validating or stopping or history.seconds - saved >= SAVE_SECONDS:
                 self._save()
                 saved = history.seconds
@@ -140,7 +146,7 @@ class Run:
         for name in handed_on.keys() & self.objective.modules.keys():
             self.objective.modules[name].load_state_dict(handed_on[name])
 
-    def _step(self, at: Position) -> dict[str, float]:
+    def _step(self, at: Position) -> dict[str, Tensor]:
         try:
             return self.objective.step(at)
         except PolcliError:  # a picture of a large set turned out to be damaged; the work so far is kept
@@ -182,6 +188,7 @@ class Run:
         self._write({suffix: data for suffix, data in self.products.items() if not self._path(suffix).exists()})
 
     def _save(self) -> None:
+        self.measures.read()
         if self.history.best == math.inf:
             self._save_products()
         state = State(

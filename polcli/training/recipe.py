@@ -8,14 +8,14 @@ from msgspec import Meta
 
 from polcli.errors import PolcliError
 from polcli.model.block import Amount, Count, Units
-from polcli.model.header import LargeResult, Purpose
+from polcli.model.header import LargeResult, Purpose, Scale
 from polcli.model.ops import Width, Widths
 from polcli.training.data.degradations import REAL, Degradation
 
 DEFAULT_MINUTES = 30
 BUDGET = ("steps", "minutes")
 
-Subcommand = Literal["paired", "unpaired", "style", "multi", "refiner", "autoencoder"]
+Subcommand = Literal["paired", "noisy", "unpaired", "style", "multi", "refiner", "autoencoder"]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Decay = Annotated[float, Meta(ge=0, le=0.99999)]
 Side = Annotated[int, Meta(ge=16, le=8192)]
@@ -100,23 +100,32 @@ class TaskRecipe(Recipe):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PairedRecipe(TaskRecipe):
-    """`paired` and `refiner`"""
+class RestoringRecipe(TaskRecipe):
+    """`paired`, `refiner` and `noisy`"""
 
-    degrade: tuple[str, ...] = _key((), "The lines of `--degrade`")
-    specialists: dict[str, tuple[str, ...]] = _key({}, "Shipped tasks, each with the further lines that it is to get")
+    turns: Annotated[int, Meta(ge=1, le=4)] = _key(1, "In how many quarter turns each crop is used; a GPU is then fed")
     early_weight: Amount = _key(0.1, "The weight of the error after each iteration but the last")
     overshoot: Share = _key(0.1, "The share of steps that start beyond `n_max`")
     discriminator_share: Share = _key(0.08, "The end of the budget, in which only the discriminator learns")
     threshold: Annotated[float, Meta(ge=-1e6, le=1e6)] = _key(0.1, "Auto-n stops when fewer dB are left to gain")
     visible_error: Amount = _key(0.0, "Those dB count errors as if this many levels were added, which nobody sees")
 
+
+@dataclass(frozen=True, kw_only=True)
+class PairedRecipe(RestoringRecipe):
+    """`paired` and `refiner`"""
+
+    degrade: tuple[str, ...] = _key((), "The lines of `--degrade`")
+    specialists: dict[str, tuple[str, ...]] = _key({}, "Shipped tasks, each with the further lines that it is to get")
+    scale: Scale = _key(1, "As `--scale`")
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.degradation()
+        if self.scale == 1 and any(line.shrinks for line in self.degradation().lines):
+            raise PolcliError("small teaches a task to enlarge; give --scale too, or use shrink to keep the size.")
 
     def degradation(self) -> Degradation:
-        return Degradation(self.degrade or [REAL], list(self.specialists.values()))
+        return Degradation(self.degrade or [REAL], list(self.specialists.values()), self.scale)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,6 +194,11 @@ class FeatureRecipe(AdversarialRecipe):
         if not (self.critic_weight or self.frechet_weight):
             raise PolcliError("critic_weight and frechet_weight are both 0, so nothing would be learned; raise one.")
 
+    @property
+    def n_is_a_strength(self) -> bool:
+        """Whether every step runs all of a fixed n, so that smaller and larger ones have to be taught apart."""
+        return self.n_min == self.n_max > 1 and not (self.coarse or self.shift_weight or self.progressive)
+
 
 @dataclass(frozen=True, kw_only=True)
 class OneSidedRecipe(FeatureRecipe):
@@ -235,6 +249,7 @@ KINDS: dict[tuple[str, str | None], type[Recipe]] = {
     ("autoencoder", None): Recipe,
     ("paired", None): PairedRecipe,
     ("refiner", None): PairedRecipe,
+    ("noisy", None): RestoringRecipe,
     ("style", None): StyleRecipe,
     ("unpaired", "one-sided"): OneSidedRecipe,
     ("unpaired", "cycle"): CycleRecipe,

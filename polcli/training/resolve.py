@@ -1,7 +1,7 @@
 """From what the user asked for to the full settings of each stage.
 
-Later layers win: the defaults of the objective, method and preset; the task that the stage starts from; the recipe; the
-flags.
+Later layers win: the defaults of the objective, method, preset and device; the task that the stage starts from; the
+recipe; the flags.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,14 +18,21 @@ from polcli.training.recipe import BUDGET, DEFAULT_MINUTES, Recipe, TaskRecipe
 from polcli.training.recipe_files import RecipeFile, Settings, checked, keys_of, made, preset, stored
 
 _EXPANSION = 4  # the paper's K
-_INHERITED = (*SHAPE, "grain", "n_min", "n_max", "size")
+_INHERITED = (*SHAPE, "grain", "n_min", "n_max", "size", "scale")
+_GPU_BATCHES = 4  # of the CPU's
 _FINE_TUNING = 1 / 4  # of the default learning rate
 # A recipe of format 1 that sets a key of a group counts on the smaller block's values for the others.
 _GROUPS_OF_FORMAT_1 = ({"widths", "units_down", "units_up", "units_top"}, {"n_min", "n_max"})
 
 
 def resolve(
-    objective: str, file: RecipeFile, flags: Settings, inputs: Inputs, basis: Basis, notify: Callable[[str], None]
+    objective: str,
+    file: RecipeFile,
+    flags: Settings,
+    inputs: Inputs,
+    basis: Basis,
+    notify: Callable[[str], None],
+    device: str,
 ) -> list[Recipe]:
     flags = checked(flags, "The command")
     if inputs.reverse_of and flags.setdefault("method", "reverse") != "reverse":
@@ -38,10 +45,15 @@ def resolve(
             raise UsageError(f"The recipe {file.name} is for another objective; use 'train {written['objective']}'.")
         asked = written | {key: value for key, value in flags.items() if key not in BUDGET}
         defaults = _defaults(objective, asked, inherited, basis, file.format)
+        # Steps count on the batch that they were chosen for.
+        if device.startswith("cuda") and not {"steps", "batch", "crop"} & (written | flags).keys():
+            defaults |= _for_a_gpu(objective, defaults | inherited | asked)
         if inherited:
             rate = defaults.get("learning_rate", Recipe().learning_rate) * _FINE_TUNING
             defaults |= inherited | {"progressive": 0.0, "learning_rate": rate}
-        recipe = made(defaults | asked | {"objective": objective})
+        if objective == "paired":
+            defaults |= _for_scale(asked, inherited, inputs, basis)
+        recipe = made(_over(defaults, asked) | {"objective": objective})
         _name_unused(written, recipe, file, notify)
         _check_shape(recipe, stages[0] if stages else None, inputs, basis)
         stages.append(recipe)
@@ -77,6 +89,22 @@ def _defaults(objective: str, asked: Settings, inherited: Settings, basis: Basis
     return settings
 
 
+def _for_scale(asked: Settings, inherited: Settings, inputs: Inputs, basis: Basis) -> Settings:
+    """Pairs tell their own scale. From clean pictures, a new task that enlarges learns the usual damage."""
+    scale: int = asked.get("scale") or (inputs.scale if inputs.source else inherited.get("scale", 1))
+    is_new = scale > 1 and not (basis.init and basis.init.scale > 1)
+    return {"scale": scale} | ({"degrade": preset("enlarging")["degrade"]} if inputs.clean and is_new else {})
+
+
+def _for_a_gpu(objective: str, settings: Settings) -> Settings:
+    """The CPU's batches would leave a GPU idle."""
+    if settings.get("preset") == "paper" or objective == "noisy":  # the second has few pictures, and soon overfits
+        return {}
+    if objective in ("paired", "refiner"):
+        return {"crop": max(settings.get("crop", 0), 96), "batch": 16, "turns": 4, "learning_rate": 2e-3}
+    return {"batch": _GPU_BATCHES * settings.get("batch", Recipe().batch)}
+
+
 def _takes_long_iterations(given: Settings) -> bool:
     """Sketches are learned best in a few long iterations. Whoever asks for many keeps the settings that suit many."""
     sketched = given.get("method") != "cycle" and given.get("preset") != "paper" and given.get("pose_weight") != 0
@@ -86,7 +114,7 @@ def _takes_long_iterations(given: Settings) -> bool:
 def _of_task(task: Task, inputs: Inputs) -> Settings:
     """What a run takes over from the task that it starts from."""
     settings = {key: getattr(task.block, key) for key in (*SHAPE, "grain")}
-    settings |= {key: getattr(task, key) for key in ("n_min", "n_max", "size", "large_result", "crisp")}
+    settings |= {key: getattr(task, key) for key in ("n_min", "n_max", "size", "large_result", "crisp", "scale")}
     if task.block.normalised:
         settings["preset"] = "paper"
     if task.size:

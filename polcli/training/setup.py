@@ -29,6 +29,7 @@ class Request:
     recipe: str | None = None
     flags: Settings = field(default_factory=dict)  # the settings that were given on the command line
     notify: Callable[[str], None] = lambda message: None
+    device: str = "cpu"  # whose defaults the run gets
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,13 @@ def resolved(request: Request, state: State | None = None) -> Resolved:
         inputs = request.inputs.resuming(state.inputs)
         return Resolved(stages, inputs, Basis.of(request.objective, inputs, state.space))
 
-    inputs = replace(request.inputs, init=request.inputs.init or Inputs.given(init=file.init).init)
+    usual_init = file.init or ("denoise" if request.objective == "noisy" else None)
+    inputs = replace(request.inputs, init=request.inputs.init or Inputs.given(init=usual_init).init)
     basis = Basis.of(request.objective, inputs, None)
-    stages = resolve(request.objective, file, request.flags, inputs, basis, request.notify)
+    stages = resolve(request.objective, file, request.flags, inputs, basis, request.notify, request.device)
     for name in {name for stage in stages if isinstance(stage, PairedRecipe) for name in stage.specialists}:
-        if Path(name).suffix or Task.load(name).space.digest != basis.space.digest or Task.load(name).block.domains:
+        task = None if Path(name).suffix else Task.load(name)
+        if not task or task.space.digest != basis.space.digest or task.block.domains or task.scale > 1:
             raise PolcliError(f"{name} cannot be a specialist; name a shipped task that has this run's autoencoder.")
     return Resolved(stages, inputs, basis)
 

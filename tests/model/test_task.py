@@ -87,7 +87,7 @@ def test_an_unknown_task_suggests_by_meaning(typed, meant):
         ({"n_max": 10**9}, "n_max"),
         ({"n_max": "3"}, "n_max"),
         ({"size": 10**7}, "size"),
-        ({"scale": 2}, "scale"),
+        ({"scale": 5}, "scale"),
         ({"name": ["a"]}, "name"),
         ({"format": "3"}, "damaged"),
         ({"specialists": ["denoise"]}, "does not fit"),

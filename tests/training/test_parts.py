@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -17,12 +19,23 @@ from polcli.training.soap import Soap
 CLEAN = photo().astype(np.float32) / 255
 
 
-@given(st.lists(st.sampled_from(sorted(KINDS.keys() - {"real"})), min_size=1, max_size=4), st.integers(0, 99))
+@given(st.lists(st.sampled_from(sorted(KINDS.keys() - {"real", "small"})), min_size=1, max_size=4), st.integers(0, 99))
 def test_degradations_compose_and_repeat(kinds, seed):
     degrade = Degradation(["+".join(kinds)])
     (damaged, clean), (again, _) = (degrade(CLEAN, np.random.default_rng(seed)) for _ in range(2))
     assert damaged.shape == clean.shape == CLEAN.shape and 0 <= damaged.min() <= damaged.max() <= 1
     assert np.array_equal(damaged, again)
+
+
+@given(
+    st.sampled_from([2, 3, 4]), st.sampled_from(["clean", "jpeg:95", "dim:1+noise:1+grey+border"]), st.integers(0, 99)
+)
+def test_a_shrunk_picture_comes_back_in_its_place(scale, line, seed):
+    damaged, clean = Degradation([line], scale=scale)(CLEAN, np.random.default_rng(seed))
+    moved = [
+        np.square(np.roll(damaged, move, (0, 1)) - clean)[4:-4, 4:-4].mean() for move in product((0, -1, 1), repeat=2)
+    ]
+    assert damaged.shape == CLEAN.shape and np.argmin(moved) == 0 and moved[0] > 1e-6
 
 
 @pytest.mark.parametrize("kind", ["noise", "camera", "sensor:0.7", "shot", "grain", "hot:9", "jpeg", "shake", "shrink"])

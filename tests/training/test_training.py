@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import files_in, json_lines, load, noisy, photo, random_task, save
+from tiny_runs import AUTOENCODER, EVERY_KIND, MASKED, PAIRED, REVERSE, STYLE, TINY, TINY_UNPAIRED, UNPAIRED, write_data
 
 from polcli import apply
 from polcli.metrics.psnr import psnr
@@ -17,30 +18,10 @@ from polcli.training import learner, validation
 from polcli.training.losses import adversarial
 from polcli.training.objectives.base import Objective
 
-TINY = "widths = [8, 8]\nunits_down = [0]\nunits_up = [1]\ncrop = 32\nbatch = 2\nvalidations = 2\n"
-TINY_UNPAIRED = TINY + "size = 32\nn_min = 3\nn_max = 4\nstep_size = 0.25\n"
-PAIRED = ["train", "paired", "--clean", "clean", "--degrade", "noise:25", "--recipe", "tiny.toml", "--device", "cpu"]
-UNPAIRED = ["train", "unpaired", "--source", "noisy", "--target", "clean", "--recipe", "unpaired.toml"]
-UNPAIRED += ["--device", "cpu"]
-STAGED = [*UNPAIRED, "--method", "cycle", "--recipe", "staged.toml"]
-MASKED = [*UNPAIRED, "--recipe", "masked.toml", "--neutral", "clean"]
-MULTI = ["train", "multi", "--domain", "a=noisy", "--domain", "b=clean", "--recipe", "multi.toml", "--device", "cpu"]
-STYLE = ["train", "style", "--target", "clean/a.png", "--source", "noisy", "--recipe", "style.toml", "--device", "cpu"]
-REVERSE = [*UNPAIRED, "--reverse-of", "deblur", "--neutral", "clean", "--recipe", "style.toml"]
-AUTOENCODER = ["train", "autoencoder", "--clean", "clean", "--recipe", "tiny.toml", "--device", "cpu"]
-
 
 @pytest.fixture(autouse=True)
 def data(tmp_path, untrained_backbones):
-    for name, pixels in {"a": photo(), "b": photo(20, 9)}.items():
-        save(tmp_path / f"clean/{name}.png", pixels)
-        save(tmp_path / f"noisy/{name}.bmp", noisy(pixels))
-    (tmp_path / "tiny.toml").write_text(TINY)
-    (tmp_path / "unpaired.toml").write_text(TINY_UNPAIRED)
-    (tmp_path / "style.toml").write_text(TINY + "size = 48")
-    (tmp_path / "staged.toml").write_text(TINY_UNPAIRED + "[[stage]]\n[[stage]]\nbatch = 1\n[[stage]]")
-    (tmp_path / "multi.toml").write_text(TINY_UNPAIRED + 'subject = "test_vit.r160_in1k"\n')
-    (tmp_path / "masked.toml").write_text(TINY_UNPAIRED + 'gated = true\nsubject = "test_vit.r160_in1k"\n')
+    write_data(tmp_path)
 
 
 def on_descent(monkeypatch, count, action):
@@ -92,28 +73,13 @@ def test_fine_tuning_on_pairs_starts_from_the_shipped_weights(polcli):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "command",
-    [
-        PAIRED,
-        UNPAIRED,
-        MASKED,
-        [*UNPAIRED, "--method", "cycle"],
-        [*PAIRED, "--after", "denoise"],
-        STYLE,
-        REVERSE,
-        MULTI,
-        STAGED,
-        [*UNPAIRED, "--preset", "paper"],
-        AUTOENCODER,
-    ],
-)
-def test_a_resumed_run_equals_an_unbroken_one(polcli, monkeypatch, command):
+@pytest.mark.parametrize("command", EVERY_KIND.values(), ids=EVERY_KIND)
+def test_a_run_resumed_with_workers_equals_an_unbroken_one(polcli, monkeypatch, command):
     monkeypatch.setattr(adversarial, "_POOL", 3)
     polcli(*command, "--steps", 14, "-o", "whole/t.safetensors")
     on_descent(monkeypatch, 12, lambda loss: signal.raise_signal(signal.SIGINT) or loss)
     polcli(*command, "--steps", 14, "-o", "broken/t.safetensors", status=130)
-    polcli(*command[:2], "--resume", "--device", "cpu", "-o", "broken/t.safetensors")
+    polcli(*command[:2], "--resume", "--workers", 2, "-o", "broken/t.safetensors")
     written = sorted(Path("whole").glob("*.safetensors"))
     assert [path.stem for path in written] == ["t.reverse"] * ("cycle" in command or "paper" in command) + ["t"]
     for path in written:

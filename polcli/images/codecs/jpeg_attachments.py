@@ -84,7 +84,7 @@ def read(data: bytes, found: list[Segment]) -> tuple[tuple[Attachment, ...], boo
 
 def following(attachment: Attachment, frame: Frame, strip: bool) -> Attachment:
     """An attached picture, turned and cut as the frame was."""
-    orientation, uncropped, top, left = frame.origin
+    orientation, uncropped, top, left, _ = frame.origin
     if orientation == 1 and not uncropped:
         return stripped(attachment) if strip else attachment
     samples = turn_upright(to_array(JpegImageFile(io.BytesIO(attachment.data))), orientation)

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 NAME = "Photoshop data"  # of the private tag
-_IPTC = 0x0404
+_IPTC, _RESOLUTION = 0x0404, 0x03ED
 _STALE = (0x0409, 0x040C, 0x0422, 0x0423, 0x0424)  # thumbnails, and copies of EXIF and XMP
 
 
@@ -27,6 +27,18 @@ def private_tags(data: bytes) -> list[tuple[str, bytes]]:
     """All but IPTC and what describes the old pixels."""
     kept = b"".join(block for number, _, block in _resources(data) if number not in (_IPTC, *_STALE))
     return [(NAME, kept)] if kept else []
+
+
+def enlarged(data: bytes, scale: int) -> bytes:
+    """Photoshop trusts its own resolution above the file's."""
+    blocks = []
+    for number, content, block in _resources(data):
+        if number == _RESOLUTION and len(content) == 16:
+            across, units, down, more = struct.unpack(">I4sI4s", content)
+            across, down = (min(each * scale, 2**32 - 1) for each in (across, down))
+            block = block[:-16] + struct.pack(">I4sI4s", across, units, down, more)
+        blocks.append(block)
+    return b"".join(blocks)
 
 
 def iptc_resource(content: bytes) -> bytes:

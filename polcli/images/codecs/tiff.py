@@ -143,8 +143,9 @@ def _page(frame: Frame, compressed: bool) -> tuple[np.ndarray, dict[str, Any]]:
     tags, stored = frame.tags, dict(frame.tags.display)
     if stored.get("photometric") == PHOTOMETRIC.MINISWHITE:
         frame = replace(frame, pixels=_inverted(frame.pixels))
-    if "resolution" in stored and frame.origin.orientation > 4:
-        stored["resolution"] = stored["resolution"][::-1]
+    if "resolution" in stored:
+        resolution = tuple(each * frame.origin.scale for each in stored["resolution"])
+        stored["resolution"] = resolution[::-1] if frame.origin.orientation > 4 else resolution
     samples, extra = frame.samples(), [] if frame.alpha is None else ["unassalpha"]
     if frame.spare is not None:
         samples, extra = np.dstack([samples, frame.spare]), extra + ["unspecified"] * frame.spare.shape[2]

@@ -86,17 +86,17 @@ def stripped(stack: Stack) -> Stack:
 
 
 def write_options(stack: Stack, frames: list[Frame]) -> dict[str, Any]:
-    """For tifffile's first page: the description, brought up to date with any crop, and ImageJ's further tags."""
+    """For tifffile's first page: the description, brought up to date with its size, and ImageJ's further tags."""
     if stack.kind == "OME":
         return {"description": _ome_description(stack.description, frames[0]).encode()}
     if stack.kind == "tifffile":
         return {"description": _shaped_description(stack.description, frames)}
     description, origin, extras = stack.description, frames[0].origin, stack.extras
-    if origin.uncropped:
+    if origin.moves_pixels:
         extras = {key: value for key, value in extras.items() if key not in _IMAGEJ_DRAWN}
         fields = dict(line.partition("=")[::2] for line in description.splitlines())
         for key, cut in (("xorigin", origin.left), ("yorigin", origin.top)):
-            fields[key] = str(float(fields.get(key, 0)) - cut)
+            fields[key] = str(float(fields.get(key, 0)) * origin.scale - cut)
         description = "".join(f"{key}={value}\n" for key, value in fields.items())
     return {"description": description.encode(), "extratags": list(tifffile.imagej_metadata_tag(extras, "<"))}
 
@@ -105,17 +105,19 @@ def _ome_description(xml: str, frame: Frame) -> str:
     # Planes that lie in this very file name it, and a reader would go back to the original for them.
     if own := re.search(r'<(?:\w+:)?OME\s[^<>]*\bUUID="([^"]+)"', xml):
         xml = re.sub(rf"<((?:\w+:)?UUID)\b[^<>]*>\s*{re.escape(own[1])}\s*</\1>", "", xml)
-    if frame.origin.uncropped or frame.origin.orientation > 4:
+    if frame.origin.moves_pixels or frame.origin.orientation > 4:
         xml = re.sub(r'\bSizeY="\d+"', f'SizeY="{frame.size[0]}"', xml)
         xml = re.sub(r'\bSizeX="\d+"', f'SizeX="{frame.size[1]}"', xml)
         xml = _without_elements(xml, "ROI|ROIRef")
+    if (scale := frame.origin.scale) > 1:
+        xml = re.sub(r'(?<=\bPhysicalSize[XY]=")[\d.]+(?:[eE][-+]?\d+)?', lambda size: str(float(size[0]) / scale), xml)
     return xml
 
 
 def _shaped_description(description: str, frames: list[Frame]) -> str:
     fields, frame = json.loads(description), frames[0]
     fields.pop("truncated", None)
-    height, width = frame.origin.uncropped or frame.size
+    height, width = (side // frame.origin.scale for side in frame.origin.uncropped or frame.size)
     stored = [width, height] if frame.origin.orientation > 4 else [height, width]
     shape = fields["shape"]
     for at in reversed(range(len(shape) - 1)):

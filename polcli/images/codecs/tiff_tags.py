@@ -19,7 +19,8 @@ _DESCRIPTION, _XMP, _IPTC, _PHOTOSHOP, _ICC = 270, 700, 33723, 34377, 34675
 # The tags that EXIF shares with TIFF and that say nothing of how the pixels are stored.
 _DESCRIPTIVE = (269, 270, 271, 272, 274, 285, 305, 306, 315, 316, 18246, 18249, 33432, *range(40091, 40096))
 _PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, _NO_DATA = 33550, 33922, 34264, 42113
-_GEOTIFF = (_PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, 34735, 34736, 34737, 42112, _NO_DATA)
+_GEO_KEYS, _RASTER_TYPE, _POINT = 34735, 1025, 2
+_GEOTIFF = (_PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, _GEO_KEYS, 34736, 34737, 42112, _NO_DATA)
 _SUB_DIRECTORIES = (exif.EXIF_IFD, exif.GPS_IFD)
 _BYTE, _ASCII, _SHORT, _LONG, _UNDEFINED, _DOUBLE = 1, 2, 3, 4, 7, 12
 
@@ -65,20 +66,28 @@ def _sub_directory(tags: Image.Exif, code: int) -> dict[int, Any]:
 
 
 def _moved(geo: dict[int, Any], origin: Origin) -> dict[int, Any]:
-    """So that each pixel of a cropped map stays at its place on the earth."""
-    if not origin.uncropped:
+    """So that each pixel of an enlarged or cropped map stays at its place on the earth."""
+    if not origin.moves_pixels:
         return geo
-    geo, corner = dict(geo), np.array([origin.left, origin.top])
+    geo, scale = dict(geo), origin.scale
+    keys = np.array(geo.get(_GEO_KEYS, ()), int)
+    counts_centres = (_RASTER_TYPE, 0, 1, _POINT) in map(tuple, keys[: len(keys) // 4 * 4].reshape(-1, 4))
+    # The new column and row 0, in the old ones.
+    corner = (np.array([origin.left, origin.top]) - counts_centres * (scale - 1) / 2) / scale
     if _TIE_POINTS in geo:
         points = np.array(geo[_TIE_POINTS], float).reshape(-1, 6)  # column, row and 0; then x, y and z
         if _PIXEL_SCALE in geo:
             points[:, 3:5] += corner * geo[_PIXEL_SCALE][:2] * (1, -1)
         else:
             points[:, :2] -= corner
+        points[:, :2] *= scale
         geo[_TIE_POINTS] = points.ravel()
+    if _PIXEL_SCALE in geo:
+        geo[_PIXEL_SCALE] = (*np.divide(geo[_PIXEL_SCALE][:2], scale), *geo[_PIXEL_SCALE][2:])
     if _TRANSFORMATION in geo:
         matrix = np.array(geo[_TRANSFORMATION], float).reshape(4, 4)
         matrix[:, 3] += matrix[:, :2] @ corner
+        matrix[:, :2] /= scale
         geo[_TRANSFORMATION] = matrix.ravel()
     return geo
 

@@ -5,10 +5,13 @@ import math
 import cv2
 import numpy as np
 from numpy.random import Generator
+from PIL import Image
 
+from polcli.images.samples import to_bytes, to_float
 from polcli.training.data.filters import smooth
 
 _PATH_POINTS = 64
+_SHRINKING = {Image.Resampling.BICUBIC: 0.72, Image.Resampling.BOX: 0.16, Image.Resampling.LANCZOS: 0.12}
 
 
 def _filter(picture: np.ndarray, kernel: np.ndarray) -> np.ndarray:
@@ -64,3 +67,14 @@ def shrink(picture: np.ndarray, factor: float, rng: Generator) -> np.ndarray:
 def pixelate(picture: np.ndarray, factor: float, rng: Generator) -> np.ndarray:
     """Shrink, and enlarge again by nearest neighbour."""
     return _shrunk_and_enlarged(picture, factor, cv2.INTER_NEAREST_EXACT)
+
+
+def small(picture: np.ndarray, factor: float, rng: Generator) -> np.ndarray:
+    """Shrink by a whole factor, as an editor does. The result stays small."""
+    scale, method = round(factor), rng.choice(list(_SHRINKING), p=list(_SHRINKING.values()))
+    padded = np.pad(to_bytes(picture), [*((0, -side % scale) for side in picture.shape[:2]), (0, 0)], "edge")
+    size = padded.shape[1] // scale, padded.shape[0] // scale
+    shrunk = to_float(np.asarray(Image.fromarray(padded).resize(size, int(method))))
+    if rng.random() < 0.04:  # sharpened for the web
+        return shrunk + rng.uniform(0.2, 0.8) * (shrunk - smooth(shrunk, rng.uniform(0.5, 1)))
+    return shrunk

@@ -1,5 +1,6 @@
 """The crops that runs without pairs learn from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import cv2
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from polcli.model.block import rounded_up
 from polcli.training.data.datasets import Pictures, to_batch
+from polcli.training.schedule import Position
 
 _OWN_SCALE_SIDE = 128
 
@@ -28,7 +30,7 @@ class Cropper:
         self.val_side = rounded_up(max(least, size or _OWN_SCALE_SIDE), multiple)
         self.jitter, self.device = jitter, device
 
-    def _one(self, pictures: Pictures, step: int, rng: np.random.Generator) -> np.ndarray:
+    def one(self, pictures: Pictures, step: int, rng: np.random.Generator) -> np.ndarray:
         crop = pictures.sample(step, self.side, rng, upright=True)
         if not self.jitter:
             return crop
@@ -41,7 +43,12 @@ class Cropper:
 
     def draw(self, sets: list[Pictures], step: int, rng: np.random.Generator) -> Tensor:
         """A batch of one upright crop from each of `sets`, with any masks as further channels."""
-        return to_batch([self._one(each, step, rng) for each in sets], self.device)
+        return to_batch([self.one(each, step, rng) for each in sets], self.device)
+
+    def batches(self, wanted: Mapping[str, tuple[Pictures, int]], at: Position) -> list[np.ndarray]:
+        """For a `Feed`: so many crops of each set, drawn from the random stream of its name."""
+        streams = ((pictures, count, at.rng(name)) for name, (pictures, count) in wanted.items())
+        return [np.stack([self.one(each, at.step, rng) for _ in range(count)]) for each, count, rng in streams]
 
     def middle(self, pictures: Pictures, index: int) -> Tensor:
         """A batch of one, for validation."""

@@ -12,12 +12,14 @@ import numpy as np
 from numpy.random import Generator
 
 from polcli.errors import UsageError
+from polcli.images.enlarge import enlarged
 from polcli.images.samples import to_bytes, to_float
 from polcli.training.data import blurs, compression, drawn, noises, scenes
 from polcli.training.data.filters import smooth
 from polcli.training.data.sensor import sensor
 
 REAL = "real"  # a line that begins with this effect takes one of the user's own pairs
+SMALL = "small"  # after this effect the damaged picture is small, until the line's end enlarges it
 
 
 class Pair(NamedTuple):
@@ -61,7 +63,7 @@ class Kind:
     limits: tuple[float, float] = (0, 0)
 
 
-KINDS = {
+_DAMAGES = {
     "noise": Kind(_damage(noises.noise), (5, 50), (0, 255)),
     "camera": Kind(_damage(noises.camera), (2, 12), (0, 255)),
     "sensor": Kind(_damage(sensor), (0, 1), (0, 1)),
@@ -76,11 +78,16 @@ KINDS = {
     "shake": Kind(_damage(blurs.shake), (4, 15), (0, 64)),
     "shrink": Kind(_damage(blurs.shrink), (1.5, 3), (1, 64)),
     "pixelate": Kind(_damage(blurs.pixelate), (8, 8), (1, 64)),
+    SMALL: Kind(_damage(blurs.small), (2, 2), (2, 4)),
+}
+KINDS = _DAMAGES | {
     "patch": Kind(_patch, (0.1, 0.6), (0.01, 1)),
     "clean": Kind(_nothing, (1, 1), (1, 1)),
     REAL: Kind(_nothing),
     "drawn": Kind(_scene(drawn.drawn), (2, 6), (1, 64)),
     "page": Kind(_scene(drawn.page), (1, 4), (1, 64)),
+    "poster": Kind(_scene(drawn.poster), (1, 3), (1, 64)),
+    "cartoon": Kind(_scene(drawn.cartoon), (4, 24), (1, 64)),
     "zoom": Kind(_scene(scenes.zoom), (1, 3), (1, 16)),
     "resize": Kind(_scene(scenes.resize), (0.5, 2), (0.2, 16)),
     "dim": Kind(_scene(scenes.dim), (0.3, 1), (0, 1)),
@@ -91,6 +98,7 @@ KINDS = {
     "swap": Kind(_scene(scenes.swap)),
     "border": Kind(_scene(scenes.border), (0.3, 0.8), (0, 0.99)),
 }
+_NEED_ONE_SIZE = {"patch", "border", "drawn", "page", "poster", "cartoon", "zoom", "resize", SMALL}
 _NUMBER = r"(\d+(?:\.\d+)?|\.\d+)"
 _EFFECT = re.compile(rf"([a-z]+)(?::{_NUMBER}(?:-{_NUMBER})?)?(?:/{_NUMBER}%)?")
 
@@ -133,7 +141,23 @@ class Line:
         effects = tuple(Effect.parse(effect) for effect in re.split("[+,]", body))
         if any(effect.name == REAL and (index or effect.chance < 1) for index, effect in enumerate(effects)):
             raise UsageError(f"'{text}' misplaces {REAL}; put it first in a line, with no chance after it.")
+        names = [effect.name for effect in effects]
+        if SMALL in names and (late := _NEED_ONE_SIZE.intersection(names[names.index(SMALL) + 1 :])):
+            raise UsageError(f"'{text}' has {min(late)} after {SMALL}; put it before.")
         return Line(effects, float(weight or 1))
+
+    def for_scale(self, scale: int) -> "Line":
+        """Unless the line says otherwise, the picture is shrunk before it is damaged."""
+        names = [effect.name for effect in self.effects]
+        if scale == 1 or self.is_real or SMALL in names:
+            return self
+        first = next((index for index, name in enumerate(names) if name in _DAMAGES), len(names))
+        place = max([first, *(index + 1 for index, name in enumerate(names) if name in _NEED_ONE_SIZE)])
+        return replace(self, effects=(*self.effects[:place], Effect(SMALL, scale, scale, 1), *self.effects[place:]))
+
+    @property
+    def shrinks(self) -> bool:
+        return any(effect.name == SMALL for effect in self.effects)
 
     @property
     def is_real(self) -> bool:
@@ -145,15 +169,20 @@ class Line:
                 pair = KINDS[effect.name].change(pair, rng.uniform(effect.low, effect.high), rng)
         if self.is_real and len(self.effects) == 1:
             return pair
-        return Pair(to_float(to_bytes(pair.damaged)), pair.clean)  # rounded as a file would be
+        damaged, (height, width) = to_bytes(pair.damaged), pair.clean.shape[:2]  # rounded as a file would be
+        if len(damaged) < height:
+            damaged = enlarged(damaged, round(height / len(damaged)))[:height, :width]
+        return Pair(to_float(damaged), pair.clean)
 
 
 class Degradation:
     """A mixture of lines. Each picture gets one, drawn by their weights."""
 
-    def __init__(self, lines: Sequence[str], of_specialists: Sequence[Sequence[str]] = ()) -> None:
+    def __init__(self, lines: Sequence[str], of_specialists: Sequence[Sequence[str]] = (), scale: int = 1) -> None:
         groups = enumerate([lines, *of_specialists])
-        self.lines = [replace(Line.parse(line), specialist=index) for index, group in groups for line in group]
+        self.lines = [
+            replace(Line.parse(line).for_scale(scale), specialist=index) for index, group in groups for line in group
+        ]
         weights = np.array([line.weight for line in self.lines])
         self._shares = weights / weights.sum()
 

@@ -54,8 +54,8 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
-def page(photo: np.ndarray, count: float, rng: Generator) -> np.ndarray:
-    """A screenshot: `count` flat panels, most with lines of text."""
+def page(photo: np.ndarray, count: float, rng: Generator, text: tuple[int, int] = (9, 30)) -> np.ndarray:
+    """A screenshot: `count` flat panels, most with lines of text of a size within `text`."""
     image = Image.fromarray(to_bytes(photo))
     draw, side = ImageDraw.Draw(image), max(image.size)
     for index in range(round(count)):
@@ -68,9 +68,36 @@ def page(photo: np.ndarray, count: float, rng: Generator) -> np.ndarray:
         outline = tuple(_colour(photo, rng)) if rng.random() < 0.6 else None
         draw.rounded_rectangle((left, top, left + width, top + height), int(rng.integers(8)), paper, outline)
         if rng.random() < 0.8:
-            size = round(log_uniform(rng, 9, 30))
+            size = round(log_uniform(rng, *text))
             first, spacing = top + int(rng.integers(2, 16)), int(size * rng.uniform(1.15, 2.4))
             for row in range(first, min(side, top + height - size), spacing):
-                words = "".join(rng.choice(_LETTERS, min(width, side) * 2 // size))
+                words = "".join(rng.choice(_LETTERS, max(2, min(width, side) * 2 // size)))
                 draw.text((left + 5, row), words, ink, _font(size), stroke_width=0.4 * (index % 3 == 2))
     return to_float(np.asarray(image))
+
+
+def poster(photo: np.ndarray, count: float, rng: Generator) -> np.ndarray:
+    """A page with text so large that it can still be read when it is shrunk."""
+    return page(photo, count, rng, (20, 70))
+
+
+def cartoon(photo: np.ndarray, count: float, rng: Generator) -> np.ndarray:
+    """A drawing: `count` flat shapes, straight or curved and mostly outlined, and lone strokes."""
+    size = photo.shape[1], photo.shape[0]
+    paper = [255] * 3 if rng.random() < 0.4 else _colour(photo, rng)
+    canvas = np.full((size[1] * _FINER, size[0] * _FINER, 3), paper, np.uint8)
+    ink, pen = rng.integers(70, size=3).tolist(), _FINER * log_uniform(rng, 1, 7)
+    for _ in range(round(count)):
+        radius = len(canvas) * log_uniform(rng, 0.04, 0.6)
+        points = rng.uniform(0, len(canvas), 2) + radius * rng.uniform(-1, 1, (rng.integers(3, 7), 2))
+        for _ in range(rng.choice([0, 4], p=[0.3, 0.7])):  # cutting off the corners again and again leaves a curve
+            edges = np.roll(points, -1, 0) - points
+            points = np.stack([points + edges / 4, points + edges * 3 / 4], 1).reshape(-1, 2)
+        path, is_shape = np.rint(points * 16).astype(np.int32), bool(rng.random() < 0.65)
+        if is_shape:
+            colour = _colour(photo, rng) if rng.random() < 0.5 else rng.integers(256, size=3).tolist()
+            cv2.fillPoly(canvas, [path], colour, cv2.LINE_AA, 4)
+        if not is_shape or rng.random() < 0.7:
+            line, width = path if is_shape else path[: len(path) // 2 + 1], round(pen * rng.uniform(0.7, 1.3))
+            cv2.polylines(canvas, [line], is_shape, ink, width, cv2.LINE_AA, 4)
+    return to_float(cv2.resize(canvas, size, interpolation=cv2.INTER_AREA))

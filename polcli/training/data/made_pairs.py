@@ -20,15 +20,15 @@ _TRIES = 3  # of which the crop that changed most is taken
 
 
 class MadePairs(Pictures):
-    """Six channels: the result, then the original. Each result is made when it is first needed."""
+    """Six channels: the result, then the original. Each result is made on the CPU, when it is first needed."""
 
-    def __init__(self, originals: Pictures, forward: Task, device: str) -> None:
-        self._step, self._options = Step(forward, forward.n_max), Options(device)
+    def __init__(self, originals: Pictures, forward: Task) -> None:
+        self._step = Step(forward, forward.n_max)
         super().__init__(originals.items, originals.size, lazy=True)
 
     def _read(self, index: int) -> np.ndarray:
         original = to_float(super()._read(index))
-        made = decide(Canvas(original), [self._step], self._options).rendered(self._options).pixels
+        made = decide(Canvas(original), [self._step], Options()).rendered(Options()).pixels
         return to_bytes(np.dstack([made, original]))
 
     def varied(self, step: int, side: int, zoom: tuple[float, ...], rng: np.random.Generator) -> np.ndarray:
@@ -50,9 +50,9 @@ class MadePairs(Pictures):
         changed = (changed / CLEAR_CHANGE).clip(0, 1) ** 2
         grey = made.mean(2, keepdims=True)
         other = grey + rng.uniform(0.3, 1.2) * (made - grey)
-        other = (other - 0.4) * rng.uniform(0.8, 1.6) + 0.4 + rng.uniform(-0.08, 0.08)
-        warmth = rng.uniform(-0.06, 0.14) * np.array([1, 0, -1])
-        other = other * (1 + warmth + rng.normal(0, 0.015, 3)).astype(np.float32)
+        other = (other - 0.4) * rng.uniform(0.6, 1.7) + 0.4 + rng.uniform(-0.1, 0.1)
+        warmth = rng.triangular(-0.2, 0.03, 0.4) * np.array([1, 0, -1])
+        other = other * (1 + warmth + rng.normal(0, 0.025, 3)).astype(np.float32)
         made = (made + changed * (other - made)).clip(0, 1)
         return np.dstack([jpeg(made, rng.uniform(55, 98), rng) if rng.random() < 0.6 else made, original])
 

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from polcli.training.data.datasets import Pictures
 from polcli.training.data.degradations import Degradation, Line, Pair
+from polcli.training.schedule import Position
 
 _MARGIN = 16  # damaged with the crop and then cut off, so that a blur has real neighbours
 
@@ -31,10 +32,18 @@ class Pairs:
         if rng.random() < 0.5:  # most of a photo is flat, and teaches little
             crop = max(crop, pictures.sample(step, side + 2 * margin, rng), key=_detail)
         # Mostly on JPEG's grid, as files are; sometimes off it, as cropped ones are.
-        top, left = margin + rng.integers(-4, 4, 2) if margin and rng.random() < 0.25 else (margin, margin)
+        stride = 2 if line.shrinks else 1  # at twice the size, a cell of the embedding is a pixel of the input
+        top, left = margin + stride * rng.integers(-4, 4, 2) if margin and rng.random() < 0.25 else (margin, margin)
         crop = _damaged(crop, line, rng)[top : top + side, left : left + side]
         # Turned after the damage, so that a sensor's mosaic and rows lie every way.
         return np.rot90(crop[:, :: rng.choice([-1, 1])], int(rng.integers(4)))
+
+    def batch(self, count: int, side: int, at: Position) -> list[np.ndarray]:
+        """For a `Feed`: crops, and the specialist that each is for."""
+        rng = at.rng("crops")
+        lines = [self.degradation.draw(rng) for _ in range(count)]
+        crops = [self.sample(line, at.step, side, rng) for line in lines]
+        return [np.stack(crops), np.array([line.specialist for line in lines])]
 
     def middles(self, side: int) -> Iterator[np.ndarray]:
         """The middle of each picture, with the same damage at every call."""

@@ -12,7 +12,7 @@ from polcli.model.modules import arrays
 from polcli.model.task import Task
 from polcli.model.weights import Weights
 from polcli.training.data.crops import Cropper
-from polcli.training.data.datasets import Pictures, to_batch, with_mask
+from polcli.training.data.datasets import Pictures, sent, to_batch, with_mask
 from polcli.training.losses.adversarial import adversarial_loss, frozen
 from polcli.training.losses.critic import Critic
 from polcli.training.losses.frechet import Frechet
@@ -77,7 +77,7 @@ class FeatureLoss:
         """Find the targets' moments, unless a resumed run knows them."""
         for distance, target in zip(self.distances, self.targets, strict=False):
             count = 0 if distance.knows_target else min(_MOST_CROPS, _CROPS_PER_TARGET * len(target))
-            for step in range(0, count, _CROPS_AT_ONCE):
+            for step in range(-(-count // _CROPS_AT_ONCE)):
                 at = Position(self.recipe, step, 0)
                 crops = self.cropper.draw([target] * _CROPS_AT_ONCE, step, at.rng("moments"))
                 seen = self.see(*with_mask(crops), self.shift(at))
@@ -97,11 +97,10 @@ class FeatureLoss:
                 logits = frozen(self.critic, fake.levels)
             losses["adversarial"] = self.recipe.critic_weight * _over_levels(logits, True, fake.domains, fake.where)
         if self.distances:
-            groups = {domain: fake.domains == domain for domain in np.unique(fake.domains)}
-            distances = [
-                self.distances[domain]([level[own] for level in fake.levels], fake.where[own])
-                for domain, own in groups.items()
-            ]
+            distances = []
+            for domain in np.unique(fake.domains):
+                own = sent(np.flatnonzero(fake.domains == domain), self.cropper.device)
+                distances.append(self.distances[domain]([level[own] for level in fake.levels], fake.where[own]))
             losses["frechet"] = self.recipe.frechet_weight * torch.stack(distances).mean()
         return losses
 
@@ -124,4 +123,5 @@ class FeatureLoss:
 
 def _over_levels(logits: Sequence[Tensor], real: bool, domains: np.ndarray, where: Tensor) -> Tensor:
     """The sum of the adversarial losses, each picture's for its own of `domains`."""
-    return torch.stack([adversarial_loss(each[range(len(domains)), :, domains], real, where) for each in logits]).sum()
+    pictures, own = sent(np.stack([np.arange(len(domains)), domains]), where.device)
+    return torch.stack([adversarial_loss(each[pictures, :, own], real, where) for each in logits]).sum()

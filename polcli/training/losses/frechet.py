@@ -6,13 +6,16 @@ draws each feature vector towards its image under the optimal transport from one
 
 import math
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-_MEMORY = 160  # pictures
-_PICTURES_PER_TRANSPORT = 40
+from polcli.training.soap import to_factorise
+
+# A transport serves so many pictures, or so many large batches. The results' moments remember several such rounds.
+_PICTURES_PER_TRANSPORT, _BATCHES_PER_TRANSPORT = 40, 10
+_REMEMBERED = 4
 _MOST_PLACES = 48 * 48
 _RIDGE = 1e-2
 
@@ -33,8 +36,12 @@ def _power(matrix: Tensor, exponent: float) -> Tensor:
 
 def _transport(start: Tensor, end: Tensor) -> Tensor:
     """The symmetric matrix that moves rows of one covariance least to give them another."""
-    root = _power(end.double(), 0.5)  # the product below squares the range of eigenvalues
-    return (root @ _power(root @ start.double() @ root, -0.5) @ root).float()
+    root = _power(to_factorise(end), 0.5)  # the product below squares the range of eigenvalues
+    return (root @ _power(root @ to_factorise(start) @ root, -0.5) @ root).float().to(start)
+
+
+def _round(batch: int) -> int:
+    return max(_PICTURES_PER_TRANSPORT, _BATCHES_PER_TRANSPORT * batch)
 
 
 class _Gaussian(nn.Module):
@@ -42,16 +49,22 @@ class _Gaussian(nn.Module):
     products: Tensor
     pictures: Tensor
 
-    def __init__(self, width: int, memory: float) -> None:
+    def __init__(self, width: int, rounds: float) -> None:
         super().__init__()
-        self.memory = memory
+        self.rounds = rounds
+        self.count = 0  # of `pictures`, where it can be read without waiting for the device
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("products", torch.zeros(width, width))
         self.register_buffer("pictures", torch.zeros(()))
+        self.register_load_state_dict_post_hook(_Gaussian._recount)
+
+    def _recount(self, _: Any) -> None:
+        self.count = int(self.pictures)
 
     def absorb(self, rows: Tensor, weights: Tensor, pictures: int) -> None:
         self.pictures += pictures
-        share = min(1, pictures / min(self.pictures.item(), self.memory))
+        self.count += pictures
+        share = pictures / min(self.count, self.rounds * _round(pictures))
         weighted = rows * weights
         self.mean.lerp_(weighted.sum(0), share)
         self.products.addmm_(rows.T, weighted, beta=1 - share, alpha=share)
@@ -62,9 +75,9 @@ class _Gaussian(nn.Module):
         return spread + 0.3 * spread.mean() + 1e-2
 
     def covariance(self, spread: Tensor) -> Tensor:
-        """In units of `spread`. On the CPU, because MPS has no factorisations."""
+        """In units of `spread`."""
         scaled = (self.products - self.mean.outer(self.mean)) / spread.outer(spread)
-        return scaled.cpu() + _RIDGE * torch.eye(len(spread))
+        return scaled + _RIDGE * torch.eye(len(spread), device=spread.device)
 
 
 class _Level(nn.Module):
@@ -76,7 +89,7 @@ class _Level(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.target, self.results = _Gaussian(width, math.inf), _Gaussian(width, _MEMORY)
+        self.target, self.results = _Gaussian(width, math.inf), _Gaussian(width, _REMEMBERED)
         self.register_buffer("slope", torch.zeros(width, width))
         self.register_buffer("spread", torch.ones(width))
         self.register_buffer("distance", torch.ones(()))
@@ -84,10 +97,10 @@ class _Level(nn.Module):
     def _find_transport(self) -> None:
         spread = self.target.spread()
         target, results = self.target.covariance(spread), self.results.covariance(spread)
-        move = torch.eye(len(spread)) - _transport(results, target)
+        move = torch.eye(len(spread), device=spread.device) - _transport(results, target)
         # ‖μ − μ*‖² + tr(Σ + Σ* − 2 (Σ*^½ Σ Σ*^½)^½), on channels that are scaled by the target's spread
-        gap = ((self.results.mean - self.target.mean) / spread).square().sum().cpu() + (move @ results * move).sum()
-        self.slope.copy_(move.to(spread) / spread.outer(spread))
+        gap = ((self.results.mean - self.target.mean) / spread).square().sum() + (move @ results * move).sum()
+        self.slope.copy_(move / spread.outer(spread))
         self.spread.copy_(spread)
         self.distance.copy_((gap / len(spread) + 1e-6).sqrt())
 
@@ -95,7 +108,7 @@ class _Level(nn.Module):
         (rows, weights), results = _rows(features, where), self.results
         with torch.no_grad():
             results.absorb(rows, weights, len(features))
-            if (results.pictures - len(features)) % _PICTURES_PER_TRANSPORT < len(features):
+            if (results.count - len(features)) % _round(len(features)) < len(features):
                 self._find_transport()
             offset = (results.mean - self.target.mean) / self.spread**2 - results.mean @ self.slope
             gradient = torch.addmm(offset, rows, self.slope).mul_(weights)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -19,13 +18,6 @@ def gate_logits(block: nn.Module) -> Iterator[list[Tensor]]:
         return
     with block.get_submodule("gate").register_forward_hook(lambda _, __, output: logits.append(output)):
         yield logits
-
-
-def recoloured(pixels: Tensor, rng: np.random.Generator) -> Tensor:
-    """So that the gate goes by shape and not by hue."""
-    saturation = pixels.new_tensor(rng.uniform(0.1, 1.3, (len(pixels), 1, 1, 1)))
-    gamma = pixels.new_tensor(np.exp(rng.uniform(-0.6, 0.5, (len(pixels), 1, 1, 1))))
-    return pixels.mean(1, keepdim=True).lerp(pixels, saturation).clamp(0, 1) ** gamma
 
 
 @dataclass(frozen=True)

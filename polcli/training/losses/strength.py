@@ -5,17 +5,21 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from polcli.model.formula import Power, embeddings
 from polcli.training.schedule import Position
 
-_EARLY_WEIGHT, _SETTLING_WEIGHT = 4, 0.3
+FIRM_SETTLING = 3  # the weight that holds its own against a critic
+_EARLY_WEIGHT = 4
 _OCCASIONALLY = 4  # steps between those that teach the block to settle
 _FURTHEST = 8  # iterations beyond n_max
 _DRIFTED = 0.5  # in the embedding, where black and white are 4 apart
 
 
 def strength_losses(
-    f: Callable[[Tensor], Tensor], path: Sequence[Tensor], results: Sequence[Tensor], at: Position
+    f: Callable[[Tensor], Tensor],
+    path: Sequence[Tensor],
+    results: Sequence[Tensor],
+    at: Position,
+    settling_weight: float = 0.3,
 ) -> dict[str, Tensor]:
     """`path` and `results` are the embeddings and the pictures at each n from 0. `f` iterates the first picture."""
     if at.progress < 0.5:  # there is no result yet to be faithful to
@@ -23,7 +27,7 @@ def strength_losses(
     losses = {"early": _EARLY_WEIGHT * _early_loss(results)}
     if at.step % _OCCASIONALLY == 1:
         further = int(at.shared_rng("further").integers(_FURTHEST))
-        losses["settling"] = _SETTLING_WEIGHT * _settling_loss(f, path[-1][:1], further)
+        losses["settling"] = settling_weight * _settling_loss(f, path[-1][:1], further)
     return losses
 
 
@@ -36,9 +40,8 @@ def _early_loss(results: Sequence[Tensor]) -> Tensor:
 
 def _settling_loss(f: Callable[[Tensor], Tensor], finished: Tensor, further: int) -> Tensor:
     """After up to `further` more iterations, the next must lead back to the embedding `finished`."""
-    finished = finished.detach()
+    z = finished = finished.detach()
     with torch.no_grad():
-        for z in embeddings(finished, [Power(f, further)]):
-            if (z - finished).abs().mean() > _DRIFTED:  # from here on it would only overflow
-                break
+        for _ in range(further):  # once it has drifted it stays, as from there it would only overflow
+            z = torch.where((z - finished).abs().mean() > _DRIFTED, z, f(z))
     return (f(z) - finished).abs().mean()

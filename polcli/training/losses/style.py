@@ -15,10 +15,10 @@ _STYLE_SHARES = (0.1, 0.2, 0.35, 0.35)
 
 
 class Vgg:
-    def __init__(self, recipe: Recipe, device: str) -> None:
+    def __init__(self, recipe: Recipe, device: str, levels: int = len(_LAYERS)) -> None:
         self.recipe, self.device = recipe, device
         self.backbone = Backbone("vgg16.tv_in1k")
-        self.backbone.network = nn.Sequential(*self.backbone.network.features[: _LAYERS[-1] + 1])
+        self.backbone.network = nn.Sequential(*self.backbone.network.features[: _LAYERS[levels - 1] + 1])
         placed(self.backbone, device)
 
     def __call__(self, pixels: Tensor) -> list[Tensor]:
@@ -66,9 +66,7 @@ def content_loss(result: Sequence[Tensor], wanted: Sequence[Tensor]) -> Tensor:
 
 def detail_loss(result: Sequence[Tensor], wanted: Sequence[Tensor]) -> Tensor:
     """The like for the features' directions alone, so that faint fur counts as much as a black nose."""
-    pairs = (
-        (F.normalize(each.float(), dim=1, eps=1) for each in pair) for pair in zip(result[:3], wanted[:3], strict=True)
-    )
+    pairs = ((F.normalize(each.float(), dim=1, eps=1) for each in pair) for pair in zip(result, wanted, strict=True))
     return torch.stack([(a - b).square().sum(1).mean() for a, b in pairs]).sum()
 
 

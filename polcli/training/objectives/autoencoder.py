@@ -1,6 +1,10 @@
 """Learning an autoencoder, as the paper does: Adam on the squared error of the pixels."""
 
+from functools import partial
+
+import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional as F
 
 from polcli.model import formula
@@ -28,14 +32,13 @@ class Reconstruction(Objective):
             load_arrays(self.autoencoder, init.weights)
         optimiser = torch.optim.Adam(self.autoencoder.parameters(), betas=(recipe.momentum, 0.999))
         self.register("autoencoder", self.autoencoder, optimiser)
+        self.crops = self.feed(partial(_crops, train, self._fitted(recipe.crop)))
 
     def _fitted(self, side: int) -> int:
         return rounded_up(min(side, self.recipe.size or side), self.autoencoder.spec.stride)
 
-    def step(self, at: Position) -> dict[str, float]:
-        recipe, rng = self.recipe, at.rng("crops")
-        crops = [self.train.sample(at.step, self._fitted(recipe.crop), rng, upright=True) for _ in range(recipe.batch)]
-        pixels = to_batch(crops, self.team.device)
+    def step(self, at: Position) -> dict[str, Tensor]:
+        recipe, (pixels,) = self.recipe, self.crops(at)
         with mixed_precision(recipe, self.team.device):
             output = formula.result(self.autoencoder, [], pixels)
         losses = {"squared_error": F.mse_loss(output.float(), pixels)}
@@ -55,3 +58,8 @@ class Reconstruction(Objective):
 
     def products(self, name: str) -> dict[str, Space]:
         return {"": Space(arrays(self.autoencoder))}
+
+
+def _crops(pictures: Pictures, side: int, at: Position) -> list[np.ndarray]:
+    rng = at.rng("crops")
+    return [np.stack([pictures.sample(at.step, side, rng, upright=True) for _ in range(at.recipe.batch)])]

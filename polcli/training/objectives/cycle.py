@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from polcli.model.task import Task
 from polcli.team import Team
@@ -31,6 +32,8 @@ class Cycle(Objective):
         self.of_a = patch_discriminator(recipe, 0, basis.reverse_init, team.device)
         self.pool_b, self.pool_a = Pool(), Pool()
         self.cropper = cropper_for(recipe, self.forward.block, self.of_b, team.device)
+        wanted = {"source": (domains.source, recipe.batch), "target": (domains.target, recipe.batch)}
+        self.crops = self.feed(partial(self.cropper.batches, wanted))
         self.kid = Kid(load_backbone(recipe, team.device), self.cropper)
         self.cycle_loss = CycleLoss(recipe.cycle_weight)
         self.identity_loss = IdentityLoss(recipe.identity_weight, squared=recipe.is_paper)
@@ -48,11 +51,10 @@ class Cycle(Objective):
         pools = state.get("pools", [[], []])
         self.pool_b, self.pool_a = (Pool([fake.to(self.team.device) for fake in fakes]) for fakes in pools)
 
-    def step(self, at: Position) -> dict[str, float]:
+    def step(self, at: Position) -> dict[str, Tensor]:
         recipe = self.recipe
         a_to_b, b_to_a = partial(self.forward.translate, at=at), partial(self.reverse.translate, at=at)
-        pixels = self.cropper.draw([self.domains.source] * recipe.batch, at.step, at.rng("source"))
-        real_b = self.cropper.draw([self.domains.target] * recipe.batch, at.step, at.rng("target"))
+        pixels, real_b = self.crops(at)
         real_a = self.forward.given(pixels, at)
 
         fake_b, fake_a = a_to_b(pixels, first=True), b_to_a(real_b)

@@ -14,7 +14,8 @@ from polcli.model.modules import Labels
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.basis import Basis
-from polcli.training.data.datasets import Pictures
+from polcli.training.data.crops import Cropper
+from polcli.training.data.datasets import Pictures, sent
 from polcli.training.learner import Learner
 from polcli.training.losses.adversarial import adversarial_loss, class_loss, frozen
 from polcli.training.losses.pixels import CycleLoss, IdentityLoss
@@ -34,6 +35,18 @@ OCCASIONALLY = 4  # steps between those that recycle, and between those with an 
 _MOST_VALIDATED = 64
 
 
+def domains_at(at: Position, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each crop's source and target. The sources take turns, and the target is any other."""
+    rng = at.rng("domains")
+    source = (rng.integers(count) + np.arange(at.recipe.batch)) % count
+    return source, (source + rng.integers(1, count, len(source))) % count
+
+
+def _crops(cropper: Cropper, domains: list[Pictures], at: Position) -> list[np.ndarray]:
+    rng, (source, _) = at.rng("crops"), domains_at(at, len(domains))
+    return [np.stack([cropper.one(domains[own], at.step, rng) for own in source])]
+
+
 class Multi(Objective):
     """All that the two methods share. They differ in how a result is judged."""
 
@@ -45,20 +58,18 @@ class Multi(Objective):
         self.learner = Learner(recipe, basis, basis.init, team.device)
         self.discriminator = patch_discriminator(recipe, len(train), basis.init, team.device)
         self.cropper = cropper_for(recipe, self.learner.block, self.discriminator, team.device)
+        self.crops = self.feed(partial(_crops, self.cropper, train))
         self.kid = Kid(load_backbone(recipe, team.device), self.cropper)
         self.cycle_loss, self.identity_loss = CycleLoss(recipe.cycle_weight), IdentityLoss(recipe.identity_weight)
         self.register("block", self.learner.weights, self.learner.optimiser)
         self.register("discriminator", self.discriminator, adversary_optimiser(recipe, self.discriminator))
 
     def labels(self, source: np.ndarray, target: np.ndarray) -> Labels:
-        return Labels(*(torch.as_tensor(each, device=self.team.device) for each in (source, target)))
+        return Labels(*sent(np.stack([source, target]), self.team.device))
 
     def draw(self, at: Position) -> tuple[Tensor, Labels]:
-        """Crops, with any sketches as further channels. The domains take turns, and the target is any other."""
-        rng, count = at.rng("crops"), len(self.train)
-        source = (rng.integers(count) + np.arange(self.recipe.batch)) % count
-        target = (source + rng.integers(1, count, len(source))) % count
-        return self.cropper.draw([self.train[index] for index in source], at.step, rng), self.labels(source, target)
+        """Crops, with any sketches as further channels."""
+        return self.crops(at)[0], self.labels(*domains_at(at, len(self.train)))
 
     def recycles(self, at: Position) -> bool:
         return at.progress >= self.recipe.recycle_from and at.step % OCCASIONALLY == 1
@@ -109,7 +120,7 @@ class Multi(Objective):
 
 
 class MultiCycle(Multi):
-    def step(self, at: Position) -> dict[str, float]:
+    def step(self, at: Position) -> dict[str, Tensor]:
         recipe = self.recipe
         real, labels = self.draw(at)
         *_, fake = self.translated(real, labels, at)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,14 +12,15 @@ from polcli.model.modules import Labels
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.basis import Basis
+from polcli.training.data.colours import tinted
 from polcli.training.data.datasets import Pictures
 from polcli.training.losses.adversarial import class_loss
 from polcli.training.losses.features import FeatureLoss
 from polcli.training.losses.pixels import ChangeLoss
 from polcli.training.losses.shift import ShiftLoss
-from polcli.training.losses.strength import strength_losses
+from polcli.training.losses.strength import FIRM_SETTLING, strength_losses
 from polcli.training.networks import adversary_optimiser
-from polcli.training.objectives.multi import OCCASIONALLY, Multi
+from polcli.training.objectives.multi import OCCASIONALLY, Multi, domains_at
 from polcli.training.recipe import MultiOneSidedRecipe
 from polcli.training.schedule import Position
 from polcli.training.soap import Soap
@@ -29,6 +29,7 @@ from polcli.training.teacher.teacher import Teacher
 from polcli.training.validation import Validation
 
 _TEACHER_RATE = 2e-3
+_CROPS_PER_NEUTRAL = 4
 _DETAIL_SHARE = 0.07  # without it, the critic twists eyes and noses
 
 
@@ -44,7 +45,8 @@ class MultiOneSided(Multi):
         neutral: Pictures | None,
         basis: Basis,
     ) -> None:
-        super().__init__(recipe, team, train, val, basis)
+        # Sketches are drawn on the device, which worker processes cannot use.
+        super().__init__(recipe, replace(team, workers=0) if recipe.pose_weight else team, train, val, basis)
         self.neutral = neutral
         self.feature_loss = FeatureLoss(recipe, train, self.cropper, basis.init)
         self.change_loss, self.shift_loss = ChangeLoss(recipe.change_weight), ShiftLoss(recipe.shift_weight)
@@ -61,23 +63,29 @@ class MultiOneSided(Multi):
         super().load_state_dict(fresh | state | {"modules": fresh["modules"] | state["modules"]})
 
     def handed_on(self) -> dict[str, Any]:
-        return {"teacher": self.teacher.state_dict()} if self.teacher else {}
+        if not self.teacher:
+            return {}
+        return {"teacher": self.teacher.state_dict() | {"finished": torch.tensor(True)}}
 
     def begin(self) -> None:
         if self.recipe.sketch_share < 1 or not self.teacher:
             self.feature_loss.measure_targets()
+        if self.teacher:
+            for own, pictures in enumerate(self.train):
+                pictures.masks = partial(self.teacher.sketches, own)
 
-    def step(self, at: Position) -> dict[str, float]:
+    def step(self, at: Position) -> dict[str, Tensor]:
         recipe, teacher = self.recipe, self.teacher
         if teacher and (progress := teacher.progress(at)) < 1:
             rate = _TEACHER_RATE * min(1, 0.05 + 50 * progress, 1.5 * (1 - progress))
             return self.descend({"teacher": teacher.loss(at.rng("teacher"))}, rate, "teacher")
 
         real, wanted, labels = self._draw_pairs(at)
+        source, target = domains_at(at, len(self.train))
         fake, losses = self._translated(real, labels, at)
         losses |= self.keeping_losses(real, fake, labels, at)
         if teacher:
-            related = teacher.parts.related[labels.source.cpu(), labels.target.cpu()]
+            related = teacher.parts.related[source, target]
             wanted = torch.stack([a if kin else aligned(a, b) for a, b, kin in zip(wanted, fake, related, strict=True)])
             losses["pose"] = recipe.pose_weight * F.l1_loss(fake, wanted)
         if self.neutral and at.step % 2 == 0:
@@ -86,7 +94,7 @@ class MultiOneSided(Multi):
         judged = not teacher or at.progress >= recipe.sketch_share
         see = partial(self.feature_loss.see, subject=torch.ones_like(real[:, :1]), shift=self.feature_loss.shift(at))
         if judged:
-            seen_fake = see(fake, domains=labels.target.cpu().numpy())
+            seen_fake = see(fake, domains=target)
             losses |= self.feature_loss(seen_fake) | {"change": self.change_loss(real, fake)}
             if teacher:
                 detail = teacher.detail_distance(fake, wanted, at.rng("detail"))
@@ -96,7 +104,7 @@ class MultiOneSided(Multi):
 
         rate = recipe.critic_rate * at.rate()
         if self.feature_loss.critic and judged:
-            seen_real = see(real, domains=labels.source.cpu().numpy())
+            seen_real = see(real, domains=source)
             loss = self.feature_loss.of_critic(seen_fake, seen_real, recipe.class_weight)
             figures |= self.descend({"critic": loss}, rate, "critic")
         if judged or at.step % OCCASIONALLY == 0:
@@ -111,28 +119,27 @@ class MultiOneSided(Multi):
         if not self.teacher:
             crops, labels = self.draw(at)
             return crops, crops, labels
-        for own, pictures in enumerate(self.train):
-            pictures.masks = partial(self.teacher.sketches, own)
         crops, labels = self.draw(at)
-        wanted = torch.stack(list(map(self.teacher.wanted, crops, labels.source.tolist(), labels.target.tolist())))
-        real, wanted = _tinted(torch.stack([crops[:, :3], wanted]), at.rng("tints"))
+        wanted = torch.stack(list(map(self.teacher.wanted, crops, *domains_at(at, len(self.train)))))
+        real, wanted = tinted(torch.stack([crops[:, :3], wanted]), at.rng("tints"))
         return real, wanted, labels
 
     def _translated(self, real: Tensor, labels: Labels, at: Position) -> tuple[Tensor, dict[str, Tensor]]:
         """The results, and the losses on how they came about."""
         recipe, learner = self.recipe, self.learner
-        if recipe.n_min == recipe.n_max and not (recipe.coarse or recipe.shift_weight or self.recycles(at)):
-            given = learner.given(real, at)
-            path = learner.path(given, learner.draw_grain(given, at), labels)
+        if recipe.n_is_a_strength and not self.recycles(at):
+            path = learner.path(real, learner.draw_grain(real, at), labels, learner.after(at))
             results = list(map(learner.autoencoder.decode, path))
-            return results[-1], strength_losses(partial(learner.iterate, target=labels.target[:1]), path, results, at)
+            f = partial(learner.iterate, target=labels.target[:1])
+            return results[-1], strength_losses(f, path, results, at, FIRM_SETTLING)
         given, route, fake = self.translated(real, labels, at)
         translate, shift = partial(learner.translate, at=at, labels=route), self.feature_loss.shift(at)
         return fake, {"shift": self.shift_loss(translate, given, fake, shift)} if recipe.shift_weight else {}
 
     def _neutral_loss(self, neutral: Pictures, labels: Labels, at: Position) -> Tensor:
-        pixels = self.cropper.draw([neutral], at.step, at.rng("neutral"))
-        result = self.learner.translate(pixels, at, Labels(labels.source[:1], labels.target[:1]))
+        count = -(-self.recipe.batch // _CROPS_PER_NEUTRAL)
+        pixels = self.cropper.draw([neutral] * count, at.step // 2, at.rng("neutral"))
+        result = self.learner.translate(pixels, at, Labels(labels.source[:count], labels.target[:count]))
         return self.recipe.neutral_weight * F.l1_loss(result, pixels)
 
     def validate(self) -> Validation:
@@ -141,11 +148,3 @@ class MultiOneSided(Multi):
 
     def products(self, name: str) -> dict[str, Task]:
         return {"": self.learner.task(name, self.discriminator, critic_weights=self.feature_loss.critic_weights())}
-
-
-def _tinted(pairs: Tensor, rng: np.random.Generator) -> Tensor:
-    """Half of (2, B, 3, H, W) get other light and fur than the folders have, alike on both sides."""
-    count = pairs.shape[1]
-    gamma = rng.uniform(-0.3, 0.5, (count, 1)) + rng.normal(0, 0.04, (count, 3))
-    gamma += rng.uniform(-0.08, 0.25, (count, 1)) * (-1, 0, 1)
-    return pairs.clamp(0, 1) ** pairs.new_tensor(np.exp(gamma * rng.integers(2, size=(count, 1))))[..., None, None]

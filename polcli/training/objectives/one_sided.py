@@ -11,15 +11,17 @@ from polcli.model import formula
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.basis import Basis
+from polcli.training.data.colours import recoloured, tinted
 from polcli.training.data.crops import Domains
-from polcli.training.data.datasets import Pictures, with_mask
+from polcli.training.data.datasets import with_mask
 from polcli.training.data.subject import find_subjects
 from polcli.training.learner import Learner
 from polcli.training.losses.adversarial import adversarial_loss
 from polcli.training.losses.features import FeatureLoss, attention
-from polcli.training.losses.gate import GateLoss, gate_logits, recoloured
+from polcli.training.losses.gate import GateLoss, gate_logits
 from polcli.training.losses.pixels import ChangeLoss, IdentityLoss, TransplantLoss, rmse
 from polcli.training.losses.shift import ShiftLoss
+from polcli.training.losses.strength import FIRM_SETTLING, strength_losses
 from polcli.training.networks import (
     adversary_optimiser,
     cropper_for,
@@ -45,6 +47,12 @@ class OneSided(Objective):
         self.learner = Learner(recipe, basis, basis.init, team.device)
         self.discriminator = patch_discriminator(recipe, 0, basis.init, team.device)
         self.cropper = cropper_for(recipe, self.learner.block, self.discriminator, team.device)
+        self.wanted = {"source": (domains.source, recipe.batch), "target": (domains.target, recipe.batch)}
+        if recipe.gated and recipe.subject:
+            self.wanted["practice"] = domains.source, recipe.batch
+        if domains.neutral:
+            self.wanted["neutral"] = domains.neutral, _NEUTRAL_CANDIDATES * -(-recipe.batch // 2)
+        self.crops = self.feed(partial(self.cropper.batches, self.wanted))
         self.kid = Kid(load_backbone(recipe, team.device), self.cropper)
         self.masks: list[Tensor] = []
 
@@ -75,29 +83,28 @@ class OneSided(Objective):
                 pictures.masks = masks.numpy().__getitem__
         self.feature_loss.measure_targets()
 
-    def step(self, at: Position) -> dict[str, float]:
-        recipe, domains, learner = self.recipe, self.domains, self.learner
+    def step(self, at: Position) -> dict[str, Tensor]:
+        recipe, learner = self.recipe, self.learner
         translate, shift = partial(learner.translate, at=at), self.feature_loss.shift(at)
-        pixels, subject = self._draw(domains.source, recipe.batch, at, "source")
-        real, real_subject = self._draw(domains.target, recipe.batch, at, "target")
+        crops = dict(zip(self.wanted, map(with_mask, self.crops(at)), strict=True))
+        (pixels, subject), (real, real_subject) = crops["source"], crops["target"]
 
-        with gate_logits(learner.block) as gates:
-            source, fake = learner.given(pixels, at), translate(pixels, first=True)
+        source, fake, gates, losses = self._translated(pixels, at)
         # The backbone sees no change beside the subject, or the block would earn by adding legs to the grass.
         shown = source.lerp(fake, F.max_pool2d(3 * subject, 3, 1, 1).clamp(max=1)) if recipe.subject else fake
         seen_fake = self.feature_loss.see(shown, subject, shift)
-        losses = self.feature_loss(seen_fake)
+        losses |= self.feature_loss(seen_fake)
         losses["change"] = self.change_loss(source, fake, subject)
         if recipe.shift_weight:
             losses["shift"] = self.shift_loss(translate, source, fake, shift)
-        if gates and recipe.subject:
-            losses["gate"] = self.gate_loss(gates, subject) + self.gate_loss(*self._more_gates(at))
+        if "practice" in crops:
+            losses["gate"] = self.gate_loss(gates, subject) + self._practice_loss(*crops["practice"], at)
         if recipe.transplant_weight:
             losses["transplant"] = self.transplant_loss(translate, source, fake, real)
         if recipe.identity_weight and at.step % _OCCASIONALLY == 0:
             losses["identity"] = self.identity_loss(translate, real[:1])
-        if domains.neutral:
-            losses["neutral"] = self._neutral_loss(domains.neutral, at)
+        if "neutral" in crops:
+            losses["neutral"] = self._neutral_loss(crops["neutral"][0], at)
         figures = self.descend(losses, recipe.learning_rate * at.rate(), "block")
         learner.update_average(at)
 
@@ -118,22 +125,28 @@ class OneSided(Objective):
             figures |= self.descend({"discriminator": loss}, rate, "discriminator")
         return figures
 
-    def _draw(self, pictures: Pictures, count: int, at: Position, stream: str) -> tuple[Tensor, Tensor]:
-        return with_mask(self.cropper.draw([pictures] * count, at.step, at.rng(stream)))
+    def _translated(self, pixels: Tensor, at: Position) -> tuple[Tensor, Tensor, list[Tensor], dict[str, Tensor]]:
+        """What the block was given, its results, its gates, and the losses on how the results came about."""
+        learner = self.learner
+        with gate_logits(learner.block) as gates:
+            if not self.recipe.n_is_a_strength:
+                return learner.given(pixels, at), learner.translate(pixels, at, first=True), gates, {}
+            path = learner.path(pixels, learner.draw_grain(pixels, at), after=learner.after(at))
+        results = list(map(learner.autoencoder.decode, path))
+        return results[0], results[-1], gates, strength_losses(learner.iterate, path, results, at, FIRM_SETTLING)
 
-    def _more_gates(self, at: Position) -> tuple[list[Tensor], Tensor]:
-        """The gate on further pictures, with their masks. One iteration is enough to practise finding the subject."""
-        pixels, subject = self._draw(self.domains.source, self.recipe.batch, at, "practice")
+    def _practice_loss(self, pixels: Tensor, subject: Tensor, at: Position) -> Tensor:
+        """The gate's, on further pictures. One iteration is enough to practise finding the subject."""
         with gate_logits(self.learner.block) as gates:
             self.learner.iterate(self.learner.autoencoder.encode(recoloured(pixels, at.rng("colours"))))
-        return gates, subject
+        return self.gate_loss(gates, subject)
 
-    def _neutral_loss(self, neutral: Pictures, at: Position) -> Tensor:
-        """Most such pictures are left alone already, so only the most tempting of several is learned from."""
-        learner, (pixels, _) = self.learner, self._draw(neutral, _NEUTRAL_CANDIDATES, at, "neutral")
+    def _neutral_loss(self, pixels: Tensor, at: Position) -> Tensor:
+        """Most such pictures are left alone already, so only the most tempting ones are learned from."""
+        learner, pixels = self.learner, tinted(pixels, at.rng("tints"))
         with torch.no_grad():
             first = formula.result(learner.autoencoder, [formula.Power(learner.iterate, 1)], pixels)
-        worst = pixels[rmse(first, pixels).argmax(), None]
+        worst = pixels[rmse(first, pixels).topk(len(pixels) // _NEUTRAL_CANDIDATES).indices]
         with gate_logits(learner.block) as gates:
             loss = self.recipe.neutral_weight * rmse(learner.translate(worst, at), worst).mean()
         return loss + self.gate_loss(gates, torch.zeros_like(worst[:, :1])) if gates else loss

@@ -1,5 +1,8 @@
 """Undoing a task. A critic alone finds no way to take stripes off, so the block first learns from made pairs."""
 
+from dataclasses import dataclass
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -9,7 +12,6 @@ from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.basis import Basis
 from polcli.training.data.crops import Cropper, Domains
-from polcli.training.data.datasets import to_batch
 from polcli.training.data.made_pairs import CLEAR_CHANGE, MadePairs
 from polcli.training.learner import Learner
 from polcli.training.losses.features import FeatureLoss, feature_distance
@@ -21,8 +23,36 @@ from polcli.training.recipe import ReverseRecipe
 from polcli.training.schedule import Position
 from polcli.training.validation import Kid, Validation, validate_translation
 
-_UNCHANGED_EVERY = 4  # steps between those in which one pair needs no change
+_UNCHANGED_EVERY = 4  # steps between those in which some pairs need no change
 _SHRUNK = (0.25, 0.6)
+
+
+@dataclass(frozen=True)
+class _Crops:
+    recipe: ReverseRecipe
+    pairs: MadePairs
+    domains: Domains
+    cropper: Cropper
+
+    def sketched(self, at: Position) -> list[np.ndarray]:
+        return [self._varied_pairs(self.recipe.batch, at)]
+
+    def judged(self, at: Position) -> list[np.ndarray]:
+        """Varied pairs for half of the batch; real source crops of twice the side; and plain pairs for the critic."""
+        batch, rng = self.recipe.batch, at.rng("source")
+        wide = [self.domains.source.sample(at.step, 2 * self.cropper.side, rng, True) for _ in range(batch // 2 or 1)]
+        (plain,) = self.cropper.batches({"target": (self.pairs, batch)}, at)
+        return [self._varied_pairs((batch + 1) // 2, at), np.stack(wide), plain]
+
+    def _varied_pairs(self, count: int, at: Position) -> np.ndarray:
+        rng, (rounds, turn) = at.rng("pairs"), divmod(at.step, _UNCHANGED_EVERY)
+        crops = np.stack([self.pairs.varied(at.step, self.cropper.side, self.recipe.zoom, rng) for _ in range(count)])
+        for crop in crops[: -(-self.recipe.batch // 4)]:
+            if self.domains.neutral and turn == 0:
+                crop[..., :3] = crop[..., 3:] = self.cropper.one(self.domains.neutral, rounds, rng)
+            elif turn == 2:
+                crop[..., :3] = crop[..., 3:]
+        return crops
 
 
 class Reverse(Objective):
@@ -32,11 +62,12 @@ class Reverse(Objective):
         super().__init__(recipe, team)
         assert basis.forward
         self.recipe, self.domains = recipe, domains
-        self.pairs = MadePairs(domains.target, basis.forward, team.device)
         self.learner = Learner(recipe, basis, basis.init, team.device)
         self.cropper = Cropper(
             recipe.crop, recipe.size, recipe.jitter, 0, self.learner.block.spec.multiple, team.device
         )
+        crops = _Crops(recipe, MadePairs(domains.target, basis.forward), domains, self.cropper)
+        self.sketched, self.judged = self.feed(crops.sketched), self.feed(crops.judged)
         self.kid = Kid(load_backbone(recipe, team.device), self.cropper)
         self.feature_loss = FeatureLoss(recipe, [domains.target], self.cropper, basis.init)
         self.change_loss = ChangeLoss(recipe.change_weight)
@@ -49,14 +80,16 @@ class Reverse(Objective):
     def begin(self) -> None:
         self.feature_loss.measure_targets()
 
-    def step(self, at: Position) -> dict[str, float]:
+    def step(self, at: Position) -> dict[str, Tensor]:
         recipe, learner, shift = self.recipe, self.learner, self.feature_loss.shift(at)
-        given, wanted = self._draw_pairs(at)
-        known = torch.ones_like(given[:, :1])
         judged = at.progress >= recipe.sketch_share
-        paired = (len(given) + 1) // 2 if judged else len(given)
-        if paired < len(given):
-            given[paired:], wanted[paired:], known[paired:] = self._draw_real(len(given) - paired, at)
+        if judged:
+            self.sketched.close()
+        pairs, *more = self.judged(at) if judged else self.sketched(at)
+        paired, crops = len(pairs), F.pad(pairs, (0, 0, 0, 0, 0, 1), value=1)
+        if paired < recipe.batch:
+            crops = torch.cat([crops, self._with_own_results(more[0], at)])
+        given, wanted, known = crops.split(3, 1)
         path = learner.path(given, learner.draw_grain(given, at))
         results = list(map(learner.autoencoder.decode, path))
         fake = results[-1]
@@ -73,38 +106,24 @@ class Reverse(Objective):
         learner.update_average(at)
 
         if judged and self.feature_loss.critic:
-            made, real = self.cropper.draw([self.pairs] * recipe.batch, at.step, at.rng("target")).chunk(2, 1)
+            made, real = more[1].chunk(2, 1)
             loss = self.feature_loss.of_critic(seen_fake, self.feature_loss.see(real, _changed(real, made), shift))
             figures |= self.descend({"critic": loss}, recipe.critic_rate, "critic")
         return figures
 
     @torch.no_grad()
-    def _draw_real(self, count: int, at: Position) -> tuple[Tensor, Tensor, Tensor]:
-        """Crops of real source pictures; what the block makes of them at a smaller size; and where that counts.
+    def _with_own_results(self, wide: Tensor, at: Position) -> Tensor:
+        """Real source crops, and as further channels what the block makes of them shrunk, and where that counts.
 
         Real stripes and strokes can be broader than any that the forward task draws. Shrunk, they are familiar.
         """
-        rng, side, multiple = at.rng("source"), self.cropper.side, self.learner.block.spec.multiple
-        wide = to_batch(
-            [self.domains.source.sample(at.step, 2 * side, rng, True) for _ in range(count)], self.team.device
-        )
+        rng, side, multiple = at.rng("shrunk"), self.cropper.side, self.learner.block.spec.multiple
         small = F.interpolate(wide, rounded_up(int(2 * side * rng.uniform(*_SHRUNK)), multiple), mode="area")
         result = self.learner.results(small)[-1]
         both = torch.cat([result, self.recipe.shrunk_weight * _changed(small, result)], 1)
         top, left = rng.integers(side + 1, size=2)
         crops = torch.cat([wide, F.interpolate(both, 2 * side, mode="bilinear")], 1)
-        given, wanted, known = crops[..., top : top + side, left : left + side].split(3, 1)
-        return given, wanted, known
-
-    def _draw_pairs(self, at: Position) -> tuple[Tensor, Tensor]:
-        recipe, rng = self.recipe, at.rng("pairs")
-        crops = [self.pairs.varied(at.step, self.cropper.side, recipe.zoom, rng) for _ in range(recipe.batch)]
-        made, original = to_batch(crops, self.team.device).chunk(2, 1)
-        if self.domains.neutral and at.step % _UNCHANGED_EVERY == 0:
-            made[:1] = original[:1] = self.cropper.draw([self.domains.neutral], at.step, rng)
-        elif at.step % _UNCHANGED_EVERY == 2:
-            made[:1] = original[:1]
-        return made, original
+        return crops[..., top : top + side, left : left + side]
 
     @torch.no_grad()
     def validate(self) -> Validation:

@@ -1,6 +1,7 @@
 """Painting photos in the manner of a few pictures. n is a strength, so there is no discriminator."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from polcli.training.data.datasets import Item, Pictures, to_batch
 from polcli.training.data.paintings import Paintings
 from polcli.training.data.palette import Palette
 from polcli.training.data.strokes import Brush
-from polcli.training.learner import Learner
+from polcli.training.learner import Learner, drawn_grain
 from polcli.training.losses.strength import strength_losses
 from polcli.training.losses.style import Vgg, content_loss, speckle_loss, style_loss
 from polcli.training.objectives.base import Objective
@@ -29,40 +30,59 @@ _SKETCH_WEIGHT, _CONTENT_WEIGHT, _SPECKLE_WEIGHT = 6, 0.6, 7
 _SHOWN, _SHOWN_SIDE = 4, 384
 
 
+@dataclass(frozen=True)
+class _Studio:
+    """All that is worked out before the block sees a batch."""
+
+    photos: Pictures
+    side: int
+    paintings: Paintings
+    palette: Palette
+    brush: Brush
+
+    def judged_part(self, at: Position) -> tuple[slice, ...]:
+        starts = at.rng("judged part").integers(_SPARE + 1, size=2)
+        return tuple(slice(start, start + self.side - _SPARE) for start in starts)
+
+    def batch(self, at: Position) -> list[np.ndarray]:
+        """Crops, their grain, their underpaintings, and for the judged part of each the likest part of a painting."""
+        rng, part = at.rng("crops"), self.judged_part(at)
+        crops = [self.photos.sample(at.step, self.side, rng, upright=True) for _ in range(at.recipe.batch)]
+        recoloured, grain = list(map(self.palette, crops)), drawn_grain(True, len(crops), self.side, at)
+        underpaintings = list(map(self.brush.paint, recoloured, grain))
+        likest = [self.paintings.likest(each[part]) for each in recoloured]
+        return [np.stack(crops), grain.transpose(0, 2, 3, 1), np.stack(underpaintings), np.stack(likest)]
+
+
 class Style(Objective):
     def __init__(
         self, recipe: StyleRecipe, team: Team, photos: Pictures, val: Pictures, styles: Sequence[Item], basis: Basis
     ) -> None:
         super().__init__(recipe, team)
-        self.recipe, self.photos, self.val = recipe, photos, val
+        self.recipe, self.val = recipe, val
         self.learner = Learner(recipe, basis, basis.init, team.device)
         self.side = rounded_up(recipe.crop, self.learner.block.spec.multiple)
         rng = np.random.default_rng(0)
-        typical = [photos.sample(0, self.side - _SPARE, rng, upright=True) for _ in range(_TYPICAL_CROPS)]
-        self.paintings = Paintings([path for (path,) in styles], recipe.target_size, typical)
-        windows = self.paintings.typical(_TYPICAL_CROPS)
-        self.palette = Palette(windows, typical, recipe.palette, recipe.saturation)
-        self.brush = Brush.of(windows, recipe)
+        typical = [photos.sample(step, self.side - _SPARE, rng, upright=True) for step in range(_TYPICAL_CROPS)]
+        paintings = Paintings([path for (path,) in styles], recipe.target_size, typical)
+        windows = paintings.typical(_TYPICAL_CROPS)
+        palette = Palette(windows, typical, recipe.palette, recipe.saturation)
+        self.studio = _Studio(photos, self.side, paintings, palette, Brush.of(windows, recipe))
+        self.batches = self.feed(self.studio.batch)
         self.vgg = Vgg(recipe, team.device)
         self.register("block", self.learner.weights, self.learner.optimiser)
 
-    def step(self, at: Position) -> dict[str, float]:
-        recipe, learner, rng, device = self.recipe, self.learner, at.rng("crops"), self.team.device
-        crops = [self.photos.sample(at.step, self.side, rng, upright=True) for _ in range(recipe.batch)]
-        pixels, recoloured = to_batch(crops, device), list(map(self.palette, crops))
-        grain = learner.draw_grain(pixels, at)
-        assert grain is not None
-        underpainting = to_batch(list(map(self.brush.paint, recoloured, grain.cpu().numpy())), device)
-
+    def step(self, at: Position) -> dict[str, Tensor]:
+        recipe, learner = self.recipe, self.learner
+        pixels, grain, underpainting, painting = self.batches(at)
         path = learner.path(pixels, grain)
         results = list(map(learner.autoencoder.decode, path))
         losses = {"sketch": _SKETCH_WEIGHT * F.l1_loss(results[-1], underpainting)}
         losses |= strength_losses(learner.iterate, path, results, at)
         if at.progress >= recipe.sketch_share:
-            rows, columns = (slice(start, start + self.side - _SPARE) for start in rng.integers(_SPARE + 1, size=2))
-            painting = to_batch([self.paintings.likest(each[rows, columns]) for each in recoloured], device)
-            result, wanted = results[-1][..., rows, columns], underpainting[..., rows, columns]
-            losses |= self._surface_losses(result, wanted, painting)
+            rows, columns = self.studio.judged_part(at)
+            part = np.s_[..., rows, columns]
+            losses |= self._surface_losses(results[-1][part], underpainting[part], painting)
         figures = self.descend(losses, recipe.learning_rate * at.rate(), "block")
         learner.update_average(at)
         return figures

@@ -32,14 +32,14 @@ def _middle(subject: Tensor) -> Tensor:
     """The (x, y) of the densest part of a mask (1, 1, H, W), from −1 to 1."""
     density = F.avg_pool2d(F.adaptive_avg_pool2d(subject, 16), 9, 1, 4)[0, 0] + 1e-3
     weights = (density / density.max()) ** 8
-    places = F.affine_grid(torch.eye(2, 3).to(subject)[None], [1, 1, 16, 16], False)[0]
+    places = F.affine_grid(torch.eye(2, 3, device=subject.device)[None], [1, 1, 16, 16], False)[0]
     return torch.tensordot(weights, places) / weights.sum()
 
 
 def in_place_of(cut_out: Tensor, usual_lightness: Tensor, typical: Tensor) -> Tensor:
     """One of `typical`, upright, in the place of the subject of `cut_out` (1, 4, H, W), and out of focus behind it."""
     new = typical[:1].lerp(typical[1:], ((lightness(cut_out) - usual_lightness) / _LIGHTNESS_RANGE + 0.5).clamp(0, 1))
-    move = torch.cat([torch.eye(2).to(new), (_middle(new[:, 3:]) - _middle(cut_out[:, 3:]))[:, None]], 1)
+    move = torch.cat([torch.eye(2, device=new.device), (_middle(new[:, 3:]) - _middle(cut_out[:, 3:]))[:, None]], 1)
     grid = F.affine_grid(move[None], list(cut_out.shape), False)
     moved = F.grid_sample(new, grid, "bilinear", "border", False)
     alpha = F.avg_pool2d(F.adaptive_avg_pool2d(moved[:, 3:], 16), 3, 1, 1, count_include_pad=False)
@@ -66,6 +66,6 @@ def aligned(sketch: Tensor, result: Tensor) -> Tensor:
     of_sketch, of_result = torch.fft.rfft2(detail, (side + reach, side + reach))
     likeness = torch.fft.irfft2((of_result * of_sketch.conj()).sum(0), (side + reach, side + reach))
     near = likeness.roll((reach, reach), (0, 1))[: 2 * reach + 1, : 2 * reach + 1]
-    down, across = divmod(int(near.argmax()), len(near))
-    padded = F.pad(sketch, [reach] * 4, "replicate")
-    return padded[:, 2 * reach - down :, 2 * reach - across :][:, :side, :side]
+    best, places = near.argmax(), torch.arange(side, device=sketch.device) + reach
+    rows, columns = ((places - move).clamp(0, side - 1) for move in (best // len(near), best % len(near)))
+    return sketch[:, rows[:, None], columns]

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from polcli.images.samples import to_bytes
 from polcli.metrics.backbones import Backbone
-from polcli.training.data.datasets import Pictures, to_batch
+from polcli.training.data.datasets import Pictures, sent, to_batch
 from polcli.training.data.subject import describe_patches, square
 from polcli.training.losses.style import Vgg, detail_loss
 from polcli.training.networks import mixed_precision, placed
@@ -54,7 +54,7 @@ class Teacher(nn.Module):
 
     @cached_property
     def vgg(self) -> Vgg:
-        return Vgg(self.recipe, self.device)
+        return Vgg(self.recipe, self.device, levels=3)
 
     @torch.no_grad()
     def _seen(self, own: int, index: int) -> tuple[Tensor, Tensor]:
@@ -110,12 +110,12 @@ class Teacher(nn.Module):
             chosen = rng.integers(len(pictures), size=_BATCH).tolist()
             partners = torch.tensor(rng.choice(self.kin(own), _BATCH))
             codes = torch.stack([self.codes(own, i)[other] for i, other in zip(chosen, partners, strict=True)])
-            moves = _moves(rng).to(self.device)
+            moves = sent(_moves(rng), self.device)
             real.append(_moved(to_batch([square(pictures, i, _SIDE) for i in chosen], self.device), moves))
-            codes = _moved(codes.to(moves), moves)
+            codes = _moved(sent(codes, self.device), moves)
             with mixed_precision(self.recipe, self.device):
                 drawn.append(
-                    drawer(codes + codes.new_tensor(rng.normal(0, _NOISE, codes.shape)), partners.to(self.device))
+                    drawer(codes + sent(rng.normal(0, _NOISE, codes.shape), self.device), sent(partners, self.device))
                 )
         result, wanted = torch.cat(drawn), torch.cat(real)
         return 2 * F.l1_loss(result, wanted) + self.detail_distance(result, wanted, rng)
@@ -149,7 +149,7 @@ class Teacher(nn.Module):
         pixels, layers = crop[:3], crop[3:].unflatten(0, (-1, 4))
         if self.parts.related[own, other]:
             return pixels.lerp(layers[other, :3], layers[other, 3:])
-        return in_place_of(layers[own, None], self.usual_lightness[own], self.typical[other].to(crop))[0]
+        return in_place_of(layers[own, None], self.usual_lightness[own], sent(self.typical[other], self.device))[0]
 
 
 def _moves(rng: np.random.Generator) -> Tensor:

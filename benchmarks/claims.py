@@ -43,6 +43,14 @@ RESTORATION = {
     "Deblocking": ("jpeg:25", None, {}),
 }
 CROP = 384  # of each training photo
+SKETCHES = {
+    "steps": 9750,
+    "teacher_share": 0.53,
+    "sketch_share": 1,
+    "batch": 6,
+    "learning_rate": 2e-3,
+    "pose_weight": 30,
+}
 PETS = [("cat", "dog"), ("dog", "cat")]
 
 
@@ -133,24 +141,24 @@ def both_ways(translate: Callable) -> dict[str, float]:
 
 
 def branches() -> None:
-    def measure(count: int, output: Path, seed: int) -> dict[str, float]:
-        settings = {"method": "cycle", "size": 128, "batch": 1, "branches": count, "seed": seed}
-        folders = {"source": given.domains / "cat/train", "target": given.domains / "dog/train"}
-        train("unpaired", output, settings | {"steps": given.steps or 300}, **folders)
-        tasks = {"dog": output, "cat": output.with_suffix(".reverse.safetensors")}
-        parameters = sum(each.size for each in Task.load(output).discriminator_weights.values())
-        return {"parameters": parameters} | both_ways(lambda picture, to: polcli.apply(picture, tasks[to], 20))
+    """All runs of a seed start from one block that has learned only the sketches, and has never met a critic."""
+    domains = [(name, given.domains / name / "train") for name in ("cat", "dog", "flower")]
 
-    def measure_multi(count: int, output: Path, seed: int) -> dict[str, float]:
-        settings = {"size": 128, "branches": count, "seed": seed, "steps": given.steps or 6000}
-        train("multi", output, settings, domains=[(name, given.domains / name / "train") for name, _ in PETS])
-        return both_ways(lambda picture, to: polcli.apply(picture, output, 3, to=to, from_=dict(PETS)[to]))
+    def measure(count: int, output: Path, seed: int) -> dict[str, float]:
+        start, common = given.work / f"sketches {seed}.safetensors", {"size": 128, "seed": seed}
+        if not start.exists():
+            train("multi", start, common | SKETCHES, domains=domains)
+        if not output.exists():
+            settings = {"branches": count, "steps": given.steps or 6000, "teacher_share": 0.83, "sketch_share": 0}
+            train("multi", output, common | settings | {"learning_rate": 1e-3}, domains=domains, init=start)
+        parameters = sum(each.size for each in Task.load(output).critic_weights.values())
+        translated = both_ways(lambda picture, to: polcli.apply(picture, output, 3, to=to, from_=dict(PETS)[to]))
+        return {"critic's parameters": parameters} | translated
 
     print(CAVEAT)
     repeat("The inputs", lambda *_: both_ways(lambda picture, to: picture), 1)
     for count in (1, 2, 4, 8):
         repeat(f"{count} branches", partial(measure, count), given.seeds)
-        repeat(f"{count} in multi", partial(measure_multi, count), given.seeds)
 
 
 def recycling() -> None:

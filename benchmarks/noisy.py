@@ -44,11 +44,11 @@ def cases(given):
         yield name, [np.rint(spoil(each, rng)).clip(0, 255).astype(np.uint8) for each in clean], clean
 
 
-def measure(noisy: list[np.ndarray], clean: list[np.ndarray], work: Path, minutes: float) -> list:
+def measure(noisy: list[np.ndarray], clean: list[np.ndarray], work: Path, steps: int | None) -> list:
     for index, picture in enumerate(noisy):
         Image.fromarray(picture).save(work / f"{index}.png")
     task, began = work / "task.safetensors", time.perf_counter()
-    command = ["train", "noisy", "--source", work, "--minutes", minutes, "-o", task]
+    command = ["train", "noisy", "--source", work, "-o", task, *(["--steps", steps] if steps else [])]
     subprocess.run([sys.executable, "-m", "polcli", *map(str, command)], check=True, capture_output=True)
     seconds = round(time.perf_counter() - began)
     noisy, clean = ([np.atleast_3d(each) for each in side] for side in (noisy, clean))
@@ -63,10 +63,10 @@ if __name__ == "__main__":
     for folder in ("fmd", "sidd", "photos"):
         parser.add_argument(f"--{folder}", type=Path, required=True)
     parser.add_argument("--only", default="", metavar="REGEX", help="the cases whose names match")
-    parser.add_argument("--minutes", type=float, default=3)
+    parser.add_argument("--steps", type=int, help="in place of the three minutes")
     given = parser.parse_args()
     row("Noise", "Input", "denoise", "train noisy", "Departure", "Weights", "Seconds")
     for name, noisy, clean in cases(given):
         if re.search(given.only, name):
             with tempfile.TemporaryDirectory() as work:
-                row(name, *measure(noisy, clean, Path(work), given.minutes))
+                row(name, *measure(noisy, clean, Path(work), given.steps))

@@ -31,6 +31,18 @@ def in_turn(picture: np.ndarray, *tasks: str) -> list[Image.Image]:
     return cells
 
 
+def drawn_apple() -> np.ndarray:
+    """A shaded red ball with a stalk, on a wooden table."""
+    down, across = np.mgrid[:HEIGHT, :WIDTH].astype(np.float32)
+    wood = np.array([150, 100, 60]) * (1 + 0.06 * np.sin(down / 3 + np.sin(across / 60)))[..., None]
+    scene = np.where(down[..., None] > 210, wood, (232, 228, 220))
+    distance = np.hypot((across - 255) / 112, (down - 180) / 104)
+    light = np.hypot(across - 220, down - 140)
+    skin = np.array([205, 25, 35]) * (1.1 - light / 260)[..., None] + 190 * np.exp(-((light / 16) ** 2))[..., None]
+    scene += ((1 - distance) * 100).clip(0, 1)[..., None] * (skin - scene)
+    return cv2.line(scene.clip(0, 255).astype(np.uint8), (255, 92), (264, 52), (70, 45, 20), 5, cv2.LINE_AA)
+
+
 horses, portrait = read_rgb(HERE / "horses.webp"), skimage.data.astronaut()[:340]
 twelve_megapixels = np.asarray(Image.fromarray(horses[:, :996]).resize((4245, 2830), Image.Resampling.LANCZOS))
 painted = {name: polcli.apply(twelve_megapixels, f"photo2{name}") for name in PAINTERS}
@@ -51,8 +63,8 @@ for to in ("dog", "flower"):
 rows = [
     in_turn(herd, "horse2zebra", "zebra2horse"),
     [cell(f"photo2{name}, then {name}2photo", polcli.apply(x, f"{name}2photo")) for name, x in painted.items()],
-    in_turn(skimage.data.coffee(), "apple2orange", "orange2apple"),
+    in_turn(drawn_apple(), "apple2orange", "orange2apple"),
     [cell(*each) for each in species],
-    in_turn(herd, "winter2summer"),
+    in_turn(herd, "summer2winter", "winter2summer"),
 ]
 grid(rows).save(HERE / "gallery.jpg", quality=86)

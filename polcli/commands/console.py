@@ -4,6 +4,7 @@ import os
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Column
 
 from polcli.text import printable
 
@@ -20,7 +21,9 @@ def progress_bar() -> Progress:
         BarColumn(bar_width=24),
         TaskProgressColumn(),
         TimeRemainingColumn(),
-        TextColumn("{task.description}", markup=False),
+        # The text gets what room is left, so that a long line of losses squeezes nothing else out.
+        TextColumn("{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True)),
+        expand=True,
         console=console,
         transient=True,
         redirect_stdout=False,

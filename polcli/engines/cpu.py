@@ -8,13 +8,15 @@ from functools import cache
 import ncnn
 import numpy as np
 
+from polcli.devices import usable_cores
 from polcli.engines.ncnn_graph import Layer, Net, weighted_sum
 from polcli.model.ops import Network, Ops
 from polcli.model.task import Task
 from polcli.model.weights import Weights
 
 _ASKED = os.environ.get("OMP_NUM_THREADS", "")
-_THREADS: int = max(1, int(_ASKED)) if _ASKED.isdecimal() else ncnn.Option().num_threads
+# ncnn counts all of the machine's physical cores, whatever this process may use.
+_THREADS: int = max(1, int(_ASKED)) if _ASKED.isdecimal() else min(ncnn.Option().num_threads, usable_cores())
 # Two inputs run at a time, on half of the threads each: while one is being copied, the other computes.
 _LANES = min(2, _THREADS)
 

@@ -42,6 +42,8 @@ def enlarged_frame(frame: Frame, scale: int) -> Frame:
     masks = [each for each in (frame.visible(), is_number) if each is not None]
     pixels = filled(frame.pixels, np.logical_and.reduce(masks), frame.levels.restored) if masks else frame.pixels
     large = replace(frame, pixels=pixels).map(lambda samples: enlarged(samples, scale))
+    if frame.no_data is not None:  # an overshoot beside an edge must not open a hole in a map
+        np.copyto(large.pixels, repeated(pixels, scale), where=(large.pixels == frame.no_data).all(2, keepdims=True))
     if is_number is not None:
         np.copyto(large.pixels, repeated(frame.pixels, scale), where=repeated(~is_number[..., None], scale))
     if frame.bits == 1:

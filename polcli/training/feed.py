@@ -80,4 +80,6 @@ class Feed:
 
     def close(self) -> None:
         """Stop the workers. Another call starts new ones."""
+        if self.team.workers and self._next_step >= 0:  # a traceback may hold on to them, and they ignore SIGTERM
+            self._batches._shutdown_workers()  # type: ignore[attr-defined]
         self._batches, self._next_step = iter(()), -1

@@ -9,7 +9,7 @@ from typing import Any
 from polcli.errors import PolcliError, UsageError
 from polcli.images.folders import scale_of_pairs
 from polcli.training.data.datasets import Item, pairs, singles
-from polcli.training.recipe import CycleRecipe, MultiRecipe, PairedRecipe, Recipe, ReverseRecipe
+from polcli.training.recipe import PairedRecipe, Recipe, ReverseRecipe
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,6 @@ class Inputs:
             raise UsageError("Give --target with a painting or a folder of them, and --source DIR with any photos.")
         if objective == "noisy" and not self.source:
             raise UsageError("Give --source with a folder of noisy pictures, or with one stack.")
-        if self.neutral and type(stages[0]) in (CycleRecipe, MultiRecipe):
-            raise UsageError("--neutral has no effect with --method cycle; leave one of them out.")
         if objective == "multi" and len(self.domains) < 2:
             raise UsageError("A multi-domain task needs at least two domains; give --domain cat=DIR --domain dog=DIR.")
         if objective == "autoencoder" and not self.clean:

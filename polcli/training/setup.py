@@ -16,7 +16,7 @@ from polcli.team import Team
 from polcli.training.basis import REVERSE, Basis
 from polcli.training.inputs import Inputs
 from polcli.training.loop import Run
-from polcli.training.recipe import CycleRecipe, PairedRecipe, Recipe
+from polcli.training.recipe import CycleRecipe, MultiRecipe, PairedRecipe, Recipe
 from polcli.training.recipe_files import RecipeFile, Settings, read_recipe
 from polcli.training.records import RunFolder, State
 from polcli.training.resolve import resolve, resolve_resumed
@@ -54,6 +54,8 @@ def resolved(request: Request, state: State | None = None) -> Resolved:
     inputs = replace(request.inputs, init=request.inputs.init or Inputs.given(init=usual_init).init)
     basis = Basis.of(request.objective, inputs, None)
     stages = resolve(request.objective, file, request.flags, inputs, basis, request.notify, request.device)
+    if inputs.neutral and type(stages[0]) in (CycleRecipe, MultiRecipe):
+        raise UsageError("--neutral has no effect with --method cycle; leave one of them out.")
     for name in {name for stage in stages if isinstance(stage, PairedRecipe) for name in stage.specialists}:
         task = None if Path(name).suffix else Task.load(name)
         if not task or task.space.digest != basis.space.digest or task.block.domains or task.scale > 1:

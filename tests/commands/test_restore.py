@@ -98,13 +98,20 @@ def test_light_noise_takes_one_pass_and_heavy_noise_more(restored):
     assert light == 1 and middling <= 2 <= heavy
 
 
-@pytest.mark.parametrize("task", ["restore", "denoise", "deblock"])
-def test_twice_the_range_of_n_costs_less_than_a_decibel(task):
+@pytest.mark.parametrize(("task", "most"), [("restore", 0.5), ("denoise", 0.6), ("deblock", 0.5)])
+def test_twice_the_range_of_n_costs_little(task, most):
     damaged = jpeg(noisy(FACE, 5), 30) if task != "denoise" else noisy(FACE)
-    assert psnr(apply(damaged, task, 6), FACE) > psnr(apply(damaged, task, 3), FACE) - 1
+    assert psnr(apply(damaged, task, 6), FACE) > psnr(apply(damaged, task, 3), FACE) - most
 
 
 @pytest.mark.parametrize("task", ["restore", "denoise"])
 def test_brightness_and_colour_do_not_shift(task):
     clean = FACE // 2 + 64  # so that the noise is not clipped
     assert np.abs(apply(noisy(clean, 15), task).mean((0, 1)) - clean.mean((0, 1))).max() < 0.5
+
+
+@pytest.mark.parametrize(("scale", "quality", "least"), [(2, None, 1.8), (2, 50, 1), (4, None, 0.8)])
+def test_upscale_beats_bicubic_on_clean_and_on_compressed_pictures(scale, quality, least):
+    small = np.asarray(Image.fromarray(CLEAN).resize((256 // scale,) * 2, Image.Resampling.BICUBIC))
+    small = jpeg(small, quality) if quality else small
+    assert gain(apply(small, "upscale", scale=scale), apply(small, "upscale", 0, scale=scale), CLEAN) > least

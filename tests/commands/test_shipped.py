@@ -136,9 +136,25 @@ def test_zebra2horse_takes_the_stripes_off_again():
 
 def test_fruit_changes_colour_both_ways():
     for task, colour, sign in [("apple2orange", (190, 20, 30), 1), ("orange2apple", (245, 140, 20), -1)]:
-        fruit = noisy(cv2.circle(np.full((256, 256, 3), 250, np.uint8), (128, 128), 70, colour, -1), 2)
-        greener = apply(fruit, task, 20)[100:156, 100:156, 1].mean() - colour[1]
+        down, across = np.mgrid[:256, :256, :1][:2]
+        light = np.hypot(down - 100, across - 105)  # the tasks leave a flat disc alone
+        ball = np.array(colour) * (1.1 - light / 200) + 150 * np.exp(-((light / 10) ** 2))
+        fruit = noisy(np.where(np.hypot(down - 128, across - 128) < 70, ball, 250), 2)
+        greener = apply(fruit, task)[100:156, 100:156, 1].mean() - fruit[100:156, 100:156, 1].mean()
         assert sign * greener > 25
+
+
+@pytest.mark.parametrize("task", ["apple2orange", "orange2apple"])
+def test_fruit_tasks_leave_skin_and_an_orange_suit_alone(task):
+    portrait = cv2.resize(skimage.data.astronaut(), (256, 256), interpolation=cv2.INTER_AREA)
+    assert psnr(apply(portrait, task, 3), portrait) > 33
+
+
+def test_winter_whitens_the_grass_and_leaves_the_sky_blue():
+    horses = read_rgb(HORSES)
+    winter = apply(horses, "summer2winter")
+    (red, green, blue), sky = winter[-80:].mean((0, 1)), winter[:100].mean((0, 1))
+    assert min(red, green, blue) > horses[-80:].mean() + 20 and blue > green - 10 and sky[2] > sky[0] + 30
 
 
 def test_species_goes_from_a_flower_to_a_cat_to_a_dog_and_follows_a_shift(polcli, tmp_path):

@@ -1,11 +1,15 @@
 """Standard streams that are closed, full, or take only part of a write."""
 
+import io
 import os
 import subprocess
 import sys
 
 import pytest
 from helpers import files_in, noisy, photo, save
+from rich.console import Console
+
+from polcli.commands.console import progress_bar
 
 pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="needs a shell and /dev/full"), pytest.mark.slow]
 
@@ -44,3 +48,11 @@ def test_a_result_that_does_not_arrive_is_one_sentence_and_a_failure(shell, line
 def test_work_goes_on_when_messages_cannot_be_shown(shell, tmp_path, redirection):
     assert shell(f"polcli denoise a.png --n 0 {redirection}").returncode == 0
     assert files_in(tmp_path) == ["a.denoise.png", "a.png"]
+
+
+def test_a_long_line_of_losses_leaves_the_bar_and_the_time_in_80_columns():
+    bar, narrow = progress_bar(), Console(file=io.StringIO(), width=80, force_terminal=True, color_system=None)
+    bar.add_task("step 100" + "  adversarial 5.836" * 9, total=1, completed=0.99)
+    narrow.print(bar.get_renderable())
+    (line,) = narrow.file.getvalue().splitlines()
+    assert line.startswith("━" * 23) and " 99% -:--:-- step 100" in line

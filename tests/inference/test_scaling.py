@@ -137,6 +137,14 @@ def test_a_map_stays_at_its_place(upscale, raster_type, corner):
         assert tiff.pages[0].tags[33550].value == (5, 5, 0) and tiff.pages[0].tags[33922].value[3:5] == corner
 
 
+def test_overshoot_opens_no_hole_in_a_map(upscale):
+    heights = np.where(np.indices((20, 20)).sum(0) % 7 < 3, 1, 250).astype(np.uint8)
+    heights[:4, :4] = 0
+    tifffile.imwrite("map.tif", heights, extratags=[(42113, 2, 0, "0")], metadata=None)
+    upscale("map.tif", "--n", 0, "-o", "out.tif")
+    assert np.array_equal(tifffile.imread("out.tif") == 0, np.kron(heights == 0, np.ones((2, 2))))
+
+
 def test_an_animation_keeps_its_timing_and_its_still_background(upscale):
     frames = [SMALL.copy() for _ in range(3)]
     for index, frame in enumerate(frames):

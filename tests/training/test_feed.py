@@ -26,6 +26,8 @@ START = Position(Recipe(), 0, 0)
 def enlarged_step(at):
     if at.step == 9:
         raise PolcliError("a.png is cut short.")
+    if at.step == 20:
+        raise OSError("no space left")
     return [cv2.resize(np.full((400, 400), at.step, np.uint8), (1600, 1600))[0, :1]]
 
 
@@ -49,6 +51,14 @@ def test_a_damaged_picture_keeps_its_sentence_and_its_step(fed):
     assert fed(8) == 8
     with pytest.raises(PolcliError, match=r"^a.png is cut short.$"):
         fed(9)
+
+
+def test_workers_are_stopped_while_their_failure_is_still_held():
+    steps = Feed(enlarged_step, Team("cpu", workers=1))
+    with pytest.raises(OSError, match="no space") as failure:
+        steps(replace(START, step=20))
+    steps.close()
+    assert failure.tb and not active_children()
 
 
 def test_workers_outlive_a_signal_to_the_whole_group(fed):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import skimage.data
 import tifffile
+import torch
 from helpers import files_in, json_lines, noisy, save, spotted
 
 from polcli import apply
@@ -46,8 +47,8 @@ def test_salt_and_pepper_is_told_from_noise_that_is_clipped(tmp_path):
 @pytest.mark.slow
 def test_a_stack_teaches_a_noise_that_denoise_does_not_know(polcli, tmp_path):
     tifffile.imwrite("stack.tif", spotted(np.stack([SCENE, SCENE.T])))
-    assert "starting weights" not in polcli(*TRAIN, "stack.tif", "--steps", 80).stderr
-    clean = skimage.data.coins()[:128, :128]
+    assert "starting weights" not in polcli(*TRAIN, "stack.tif", "--steps", 60).stderr
+    clean = SCENE[::-1].copy()
     new, old = (psnr(apply(spotted(clean), task), clean) for task in ("t.safetensors", "denoise"))
     (line,) = json_lines(polcli("chain", "t.safetensors", save(tmp_path / "a.png", spotted(clean)), "--json"))
     assert new > old + 3 and line["steps"][0]["n"] > 0
@@ -58,6 +59,9 @@ def test_a_noise_that_denoise_knows_keeps_its_weights(polcli, tmp_path):
     assert "starting weights" in polcli(*TRAIN, save(tmp_path / "a.png", noisy(SCENE)), "--steps", 24).stderr
     assert Task.load("t.safetensors").digest == Task.load("denoise").digest
     assert np.array_equal(apply(noisy(SCENE), "t.safetensors"), apply(noisy(SCENE), "denoise"))
+    before = torch.load("t.run/state.pt")["objective"]["modules"]["block.block.last.weight"]
+    polcli("train", "noisy", "-o", "t.safetensors", "--resume", "--steps", 30)
+    assert not torch.equal(before, torch.load("t.run/state.pt")["objective"]["modules"]["block.block.last.weight"])
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,7 @@ from torch import Tensor
 
 from polcli.training.schedule import Position
 
-FIRM_SETTLING = 3  # the weight that holds its own against a critic
-_EARLY_WEIGHT = 4
+_EARLY_WEIGHT, _SETTLING_WEIGHT = 4, 0.3
 _OCCASIONALLY = 4  # steps between those that teach the block to settle
 _FURTHEST = 8  # iterations beyond n_max
 _DRIFTED = 0.5  # in the embedding, where black and white are 4 apart
@@ -19,15 +18,18 @@ def strength_losses(
     path: Sequence[Tensor],
     results: Sequence[Tensor],
     at: Position,
-    settling_weight: float = 0.3,
+    firmness: float = 1,
 ) -> dict[str, Tensor]:
-    """`path` and `results` are the embeddings and the pictures at each n from 0. `f` iterates the first picture."""
+    """`path` and `results` are the embeddings and the pictures at each n from 0. `f` iterates the first picture.
+
+    `firmness` is a factor on the weight of settling.
+    """
     if at.progress < 0.5:  # there is no result yet to be faithful to
         return {}
     losses = {"early": _EARLY_WEIGHT * _early_loss(results)}
     if at.step % _OCCASIONALLY == 1:
         further = int(at.shared_rng("further").integers(_FURTHEST))
-        losses["settling"] = settling_weight * _settling_loss(f, path[-1][:1], further)
+        losses["settling"] = firmness * _SETTLING_WEIGHT * _settling_loss(f, path[-1][:1], further)
     return losses
 
 

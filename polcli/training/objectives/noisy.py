@@ -93,6 +93,8 @@ class Noisy(Restoring):
             self.search.start = self._score()
 
     def step(self, at: Position) -> dict[str, Tensor]:
+        if self.search.ended is not None and at.progress < self.search.ended:  # resumed with a larger budget
+            self.search = _Search(self.search.start, checks=int(at.progress * _CHECKS))
         search, share = self.search, self.recipe.discriminator_share
         if search.ended is None and at.progress >= (1 - share) * (search.checks + 1) / _CHECKS:
             self._check()

@@ -21,7 +21,7 @@ from polcli.training.losses.features import FeatureLoss, attention
 from polcli.training.losses.gate import GateLoss, gate_logits
 from polcli.training.losses.pixels import ChangeLoss, IdentityLoss, TransplantLoss, rmse
 from polcli.training.losses.shift import ShiftLoss
-from polcli.training.losses.strength import FIRM_SETTLING, strength_losses
+from polcli.training.losses.strength import strength_losses
 from polcli.training.networks import (
     adversary_optimiser,
     cropper_for,
@@ -36,6 +36,7 @@ from polcli.training.validation import Kid, Validation, validate_translation
 
 _OCCASIONALLY = 4  # steps between the terms that need not be in every one
 _NEUTRAL_CANDIDATES = 5
+_FIRMNESS = 10  # of settling, which has to hold its own against the critic
 
 
 class OneSided(Objective):
@@ -133,7 +134,7 @@ class OneSided(Objective):
                 return learner.given(pixels, at), learner.translate(pixels, at, first=True), gates, {}
             path = learner.path(pixels, learner.draw_grain(pixels, at), after=learner.after(at))
         results = list(map(learner.autoencoder.decode, path))
-        return results[0], results[-1], gates, strength_losses(learner.iterate, path, results, at, FIRM_SETTLING)
+        return results[0], results[-1], gates, strength_losses(learner.iterate, path, results, at, _FIRMNESS)
 
     def _practice_loss(self, pixels: Tensor, subject: Tensor, at: Position) -> Tensor:
         """The gate's, on further pictures. One iteration is enough to practise finding the subject."""

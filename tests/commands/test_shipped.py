@@ -137,10 +137,11 @@ def test_zebra2horse_takes_the_stripes_off_again():
 def test_fruit_changes_colour_both_ways():
     for task, colour, sign in [("apple2orange", (190, 20, 30), 1), ("orange2apple", (245, 140, 20), -1)]:
         down, across = np.mgrid[:256, :256, :1][:2]
-        light = np.hypot(down - 100, across - 105)  # the tasks leave a flat disc alone
+        light = np.hypot(down - 100, across - 105)  # a flat disc is hardly taken for fruit
         ball = np.array(colour) * (1.1 - light / 200) + 150 * np.exp(-((light / 10) ** 2))
-        fruit = noisy(np.where(np.hypot(down - 128, across - 128) < 70, ball, 250), 2)
-        greener = apply(fruit, task)[100:156, 100:156, 1].mean() - fruit[100:156, 100:156, 1].mean()
+        inside = np.hypot(down - 128, across - 128) < 70
+        fruit = noisy(np.where(inside, ball, 250), 2)
+        greener = (apply(fruit, task).astype(int) - fruit)[inside[..., 0], 1].mean()
         assert sign * greener > 25
 
 

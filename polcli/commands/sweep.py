@@ -75,8 +75,9 @@ def sweep(
     check_writable(output, overwrite)
     options = Options(find_device(device), crop=crop, size=size, range=range)
     steps, opened = load_chain(task, None, Route(to, source, scale=scale)), open_source(picture)
-    output_sizes(opened.inspect().sizes[:1], steps, options, picture)
-    frame = opened.read(range=options.given_range).frames[0]
+    header = opened.inspect()
+    output_sizes(header.sizes[:1], steps, options, picture)
+    frame = opened.read(header, options.given_range).frames[0]
     if frame.is_cmyk:
         frame = colour.cmyk_to_rgb(frame)
     frame, options = previewed(frame, steps, options)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +81,7 @@ class Inputs:
                     "leave out --scale, or give other pairs."
                 )
 
-    @property
+    @cached_property
     def scale(self) -> int:
         """Of the pairs, if there are any to be found."""
         paths = [Path(each) for each in (self.source, self.target) if each and Path(each).exists()]

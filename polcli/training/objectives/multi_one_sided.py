@@ -116,10 +116,9 @@ class MultiOneSided(Multi):
 
     def _draw_pairs(self, at: Position) -> tuple[Tensor, Tensor, Labels]:
         """Crops, their sketches in the target domains, and the labels. With no teacher, a crop is its sketch."""
-        if not self.teacher:
-            crops, labels = self.draw(at)
-            return crops, crops, labels
         crops, labels = self.draw(at)
+        if not self.teacher:
+            return crops, crops, labels
         wanted = torch.stack(list(map(self.teacher.wanted, crops, *domains_at(at, len(self.train)))))
         real, wanted = tinted(torch.stack([crops[:, :3], wanted]), at.rng("tints"))
         return real, wanted, labels

@@ -9,13 +9,13 @@ from safetensors.numpy import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from polcli.engines.cpu import Compiled
+from polcli.engines.cpu import compiled
 from polcli.model.modules import load_arrays
 from polcli.model.ops import Conv
 
 
 class Denoiser:
-    """FFDNet or DnCNN: 3×3 convolutions with ReLU between. `quick` runs them in ncnn, for quality figures."""
+    """FFDNet or DnCNN: 3×3 convolutions with ReLU between. `quick` runs them in polcli's engine."""
 
     def __init__(self, folder: Path, name: str, quick: bool) -> None:
         weights = load_file(folder / f"{name}.safetensors")
@@ -28,8 +28,8 @@ class Denoiser:
             return x
 
         if quick:
-            compiled = Compiled(network, weights)
-            self.run = lambda x: torch.from_numpy(next(compiled([x.numpy()])))
+            run = compiled(network, weights)
+            self.run = lambda x: torch.from_numpy(run(x.numpy()))
         else:
             layers = nn.ModuleList(nn.Conv2d(*conv[:5]) for conv in convs)
             load_arrays(layers, weights)

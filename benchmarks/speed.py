@@ -1,204 +1,143 @@
-"""Whole polcli commands against their peers' bare compute, alternated in one run. Linux only.
+"""Time and peak memory, as medians of several rounds. Linux only; it needs GNU time.
 
-    python benchmarks/speed.py --photos LOSSLESS_PHOTOS --small CBSD68 --horses testA --peers DIR --plot speed.png
-
-Every measurement is a process of its own, so that each has its own peak memory.
+python benchmarks/speed.py peers --photos LOSSLESS --small CBSD68 --horses testA --sidd DIR --peers DIR --plot a.png
+python benchmarks/speed.py commands --photos LOSSLESS
+python benchmarks/speed.py formats --photos LOSSLESS
 """
 
 import argparse
-import itertools
-import json
+import contextlib
 import os
-import subprocess
-import sys
+import re
 import tempfile
-import time
-from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
-from PIL import Image
+from common import row
+from speed_jobs import SMALL_PICTURES
+from timing import measure, medians
 
+from polcli.images.formats import FORMATS
 from polcli.images.read import read_rgb
 from polcli.metrics.psnr import psnr
 
-SIGMA, LIGHT_SIGMA = 25, 3
-SMALL_PICTURES = 200
+job = partial(measure, Path(__file__).resolve().with_name("speed_jobs.py"))
+polcli = partial(measure, "-m", "polcli")
+SIZES = ("small", "large")
+_APPLYING = "--device cpu --overwrite --json -o out/"
+COMMANDS = {
+    "restore": f"restore {{}}/a.jpg {_APPLYING}",
+    "denoise": f"denoise {{}}/a.jpg {_APPLYING}",
+    "denoise, as HEIC": f"denoise {{}}.heic --n 2 {_APPLYING}",
+    "denoise --compare": f"denoise {{}}/a.jpg --compare page.html {_APPLYING}",
+    "sweep --task denoise": "sweep --task denoise {}/a.jpg --device cpu --overwrite -o sweep.png",
+    "deblock --n 1": f"deblock {{}}/a.jpg --n 1 {_APPLYING}",
+    "deblur --n 2": f"deblur {{}}/a.jpg --n 2 {_APPLYING}",
+    "upscale, to that size": f"upscale {{}}.half.jpg {_APPLYING}",
+    "translate --task zebra": f"translate --task zebra {{}}/a.jpg {_APPLYING}",
+    "sweep --task zebra": "sweep --task zebra {}/a.jpg --device cpu --overwrite -o sweep.png",
+    "translate --task monet": f"translate --task photo2monet {{}}/a.jpg {_APPLYING}",
+    "translate --task species": f"translate --task species --to dog {{}}/a.jpg {_APPLYING}",
+    "chain denoise,zebra": f"chain denoise,zebra {{}}/a.jpg {_APPLYING}",
+    "eval, PSNR and SSIM": "eval {0} --reference {0}",
+}
+WITHOUT_PICTURES = ["--help", "tasks", "export --task denoise -o a.onnx --overwrite"]
 
 
-def timed(function, *arguments):
-    started = time.perf_counter()
-    result = function(*arguments)
-    return time.perf_counter() - started, result
+def chosen(cases: dict, given: argparse.Namespace) -> dict:
+    return {name: case for name, case in cases.items() if re.search(given.only, name)}
 
 
-def non_local_means(picture, strengths):
-    return cv2.fastNlMeansDenoisingColored(np.ascontiguousarray(picture[..., ::-1]), None, *strengths)[..., ::-1]
+def denoise(name: str, *options, task: str = "denoise") -> dict:
+    result = polcli(task, name, *_APPLYING.split(), *options)
+    if name in ("12.jpg", "light.jpg"):
+        result["psnr"] = psnr(read_rgb(Path(result["output"])), np.load("clean.npy"))
+    return result
 
 
-def peer_denoises(method: str, work: Path, peers: Path) -> dict:
-    noisy, clean = read_rgb(work / "12.jpg"), np.load(work / "clean.npy")
-    if method == "nlm":
-        part = np.s_[1400:1600, 900:2400]
-        tried = itertools.product((6, 8, 10, 13), (10, 15, 22))
-        best = max(tried, key=lambda strengths: psnr(non_local_means(noisy[part], strengths), clean[part]))
-        seconds, result = timed(non_local_means, noisy, best)
-    else:
-        from peers import Denoiser
-
-        # Tiles with no margin are the peers' fastest way through a large picture; the seams cost them little.
-        network = Denoiser(peers, method, quick=False)
-        seconds, rows = timed(
-            lambda: [[network(tile, SIGMA) for tile in np.hsplit(band, 8)] for band in np.vsplit(noisy, 6)]
-        )
-        result = np.vstack([np.hstack(tiles) for tiles in rows])
-    return {"seconds": seconds, "psnr": psnr(result, clean)}
-
-
-def translates(method: str, horses: Path, peers: Path) -> dict:
-    from common import load
-    from peers import Translator
-
-    import polcli
-
-    pictures = load(horses, 10)
-    if method == "zebra":
-        run = lambda picture: polcli.apply(picture, "zebra", 20, device="cpu")  # noqa: E731
-    else:
-        run = Translator(peers if method == "compression" else None)
-    run(pictures[0])
-    return {"seconds": timed(lambda: list(map(run, pictures)))[0] / len(pictures)}
-
-
-def model_alone(work: Path) -> dict:
-    from common import applied, load
-
-    pictures = load(work / "small")
-    applied(pictures[0], "denoise")
-    return {"seconds": timed(lambda: [applied(each, "denoise") for each in pictures])[0]}
-
-
-def matrix_rate() -> dict:
-    import torch
-
-    matrix = torch.randn(2048, 2048)
-    seconds = min(timed(torch.mm, matrix, matrix)[0] for _ in range(6))
-    return {"seconds": seconds, "gflops": 2 * 2048**3 / seconds / 1e9}
-
-
-def make_pictures(work: Path, photos: Path, small: Path) -> dict:
-    from common import load
-    from damage import damage
-
-    def save(picture, path):  # near enough to lossless that the noise stays Gaussian
-        Image.fromarray(picture).save(path, quality=100, subsampling=0)
-
-    tiles = itertools.cycle(each[:500, :500] for each in load(photos))
-    clean = np.vstack([np.hstack([next(tiles) for _ in range(8)]) for _ in range(6)])
-    np.save(work / "clean.npy", clean)
-    noisy = damage([clean], f"noise:{SIGMA}")[0][0]
-    save(noisy, work / "12.jpg")
-    save(np.tile(noisy, (4, 3, 1))[:10000], work / "120.jpg")
-    save(damage([clean], f"noise:{LIGHT_SIGMA}")[0][0], work / "light.jpg")
-    (work / "small").mkdir()
-    for index, picture in zip(range(SMALL_PICTURES), itertools.cycle(damage(load(small), f"noise:{SIGMA}")[0])):
-        save(picture, work / "small" / f"{index:03}.jpg")
-    return {}
-
-
-def measure(*command) -> dict:
-    """A child's first line of JSON, with its wall time and peak memory. GNU time reports the child's own."""
-    command = ["time", "-f", "%M", sys.executable, *map(str, command)]
-    seconds, done = timed(lambda: subprocess.run(command, capture_output=True, text=True, check=True))
-    line = done.stdout.partition("\n")[0]
-    return {
-        "wall": seconds,
-        "megabytes": int(done.stderr.split()[-1]) / 1000,
-        **(json.loads(line) if line[:1] == "{" else {}),
+def against_peers(given: argparse.Namespace) -> None:
+    job("make_for_peers", given.photos, given.small)
+    peer = partial(partial, job, "peer_denoises")
+    repeated = {
+        "polcli": partial(denoise, "12.jpg"),
+        "FFDNet": peer("ffdnet", given.peers),
+        "polcli --n 1": partial(denoise, "12.jpg", "--n", 1),
+        "polcli --n 2": partial(denoise, "12.jpg", "--n", 2),
+        "polcli restore": partial(denoise, "12.jpg", task="restore"),
+        "polcli, light noise": partial(denoise, "light.jpg"),
+        "horse2zebra": partial(job, "translates", "zebra", given.horses, given.peers),
+        "GAN Compression": partial(job, "translates", "compression", given.horses, given.peers),
     }
+    once = {
+        "Non-local means": peer("nlm", given.peers),
+        "DnCNN": peer("dncnn", given.peers),
+        "CycleGAN": partial(job, "translates", "cyclegan", given.horses, given.peers),
+        "polcli, 120 MP": partial(denoise, "120.jpg"),
+        f"polcli, {SMALL_PICTURES} small pictures": partial(denoise, "small"),
+    }
+    results = medians(chosen(repeated, given), given.rounds) | medians(chosen(once, given), 1)
+    real = job("on_real_noise", given.sidd, given.peers) if given.plot else {}
+    print(f"{len(os.sched_getaffinity(0))} cores, peak {job('matrix_rate')['gflops']:.0f} GFLOPS")
+    row("Case", "Seconds", "PSNR", "On SIDD", "n", "Peak MB")
+    for name, each in results.items():
+        figures = each.get("psnr", ""), real.get(name, ""), each.get("n", "")
+        row(name, f"{each['seconds']:.3g}", *figures, round(each["megabytes"]))
+    if given.plot:
+        plot({name: (each["seconds"], real[name]) for name, each in results.items() if name in real}, given.plot)
 
 
-def plot(results: dict, path: Path) -> None:
+def plot(points: dict[str, tuple[float, float]], path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((6.5, 3.8), layout="constrained")
     axes = figure.subplots()
-    for name, each in results.items():
-        if "psnr" in each and "light" not in name:
-            axes.plot(each["seconds"], each["psnr"], "o", color="C1" if "polcli" in name else "C0")
-            axes.annotate(name, (each["seconds"], each["psnr"]), (6, -12), textcoords="offset points", fontsize=8)
-    axes.set(xscale="log", xlabel="Seconds for 12 MP", ylabel=f"PSNR at σ {SIGMA} (dB)")
+    for name, point in points.items():
+        axes.plot(*point, "o", color="C1" if "polcli" in name else "C0")
+        axes.annotate(name, point, (6, -12), textcoords="offset points", fontsize=8)
+    axes.set(xscale="log", xlabel="Seconds for 12 MP", ylabel="PSNR on real phone noise (dB)")
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:g}"[0] in "25" else "")
     axes.margins(0.15)
     figure.savefig(path, dpi=110)
 
 
+def each_command(given: argparse.Namespace) -> None:
+    job("make_for_commands", given.photos)
+    cases = {
+        f"{name} {size}": partial(polcli, *text.format(size).split())
+        for name, text in COMMANDS.items()
+        for size in SIZES
+    }
+    cases |= {f"polcli.apply {size}": partial(job, "applies", f"{size}/a.jpg") for size in SIZES}
+    cases |= {text: partial(polcli, *text.split()) for text in WITHOUT_PICTURES}
+    row("Case", "Seconds", "n", "Peak MB")
+    for name, each in medians(chosen(cases, given), given.rounds).items():
+        row(name, each["seconds"], each.get("n", ""), round(each["megabytes"]))
+
+
+def each_format(given: argparse.Namespace) -> None:
+    job("make_for_commands", given.photos)
+    inputs = {
+        size: polcli("denoise", f"{size}/a.jpg", *_APPLYING.split()[:-1], f"{size}.jpg")["output"] for size in SIZES
+    }
+    cases = {f"{format} {size}": partial(job, "codes", inputs[size], format) for format in FORMATS for size in SIZES}
+    row("Case", "Writing", "Reading", "MB of file", "Peak MB")
+    for name, each in medians(chosen(cases, given), given.rounds).items():
+        row(name, each["seconds"], each["reading"], each["bytes"] / 1e6, round(each["megabytes"]))
+
+
 def main() -> None:
+    parts = {"peers": against_peers, "commands": each_command, "formats": each_format}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name in ("photos", "small", "horses", "peers", "plot"):
-        parser.add_argument(f"--{name}", type=Path, required=name != "plot")
-    parser.add_argument("--rounds", type=int, default=2, help="the best counts; the longest cases run once")
-    parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("part", choices=parts)
+    for name in ("photos", "small", "horses", "sidd", "peers", "plot"):
+        parser.add_argument(f"--{name}", type=lambda text: Path(text).resolve(), required=name == "photos")
+    parser.add_argument("--rounds", type=int, default=3, help="the longest cases run once")
+    parser.add_argument("--only", default="", help="a regular expression for the cases' names")
     given = parser.parse_args()
-    if given.child:
-        case, work = given.child[0], Path(given.child[1])
-        children = {
-            "make": lambda: make_pictures(work, given.photos, given.small),
-            "matrix": matrix_rate,
-            "model": lambda: model_alone(work),
-            **dict.fromkeys(("ffdnet", "dncnn", "nlm"), lambda: peer_denoises(case, work, given.peers)),
-            **dict.fromkeys(("zebra", "compression", "cyclegan"), lambda: translates(case, given.horses, given.peers)),
-        }
-        print(json.dumps(children[case]()))
-        return
-
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-
-        def child(case: str) -> dict:
-            return measure(*sys.argv, "--child", case, work)
-
-        def denoise(name: str, *options, task: str = "denoise") -> dict:
-            result = measure("-m", "polcli", task, work / name, "--device", "cpu", "--overwrite", "--json", *options)
-            if name in ("12.jpg", "light.jpg"):
-                result["psnr"] = psnr(read_rgb(Path(result["output"])), np.load(work / "clean.npy"))
-            return result | {"seconds": result["wall"], "n": result["steps"][0]["n"]}
-
-        once = {
-            "DnCNN": lambda: child("dncnn"),
-            "polcli, 120 MP": lambda: denoise("120.jpg"),
-            f"polcli, {SMALL_PICTURES} small pictures": lambda: denoise("small"),
-            "The model alone on those": lambda: child("model"),
-        }
-        repeated = {
-            "polcli": lambda: denoise("12.jpg"),
-            "FFDNet": lambda: child("ffdnet"),
-            "polcli --n 1": lambda: denoise("12.jpg", "--n", 1),
-            "polcli restore": lambda: denoise("12.jpg", task="restore"),
-            "Non-local means": lambda: child("nlm"),
-            "polcli, light noise": lambda: denoise("light.jpg"),
-            "horse2zebra, per picture": lambda: child("zebra"),
-            "CycleGAN, per picture": lambda: child("cyclegan"),
-            "GAN Compression, per picture": lambda: child("compression"),
-            "polcli --help": lambda: (result := measure("-m", "polcli", "--help")) | {"seconds": result["wall"]},
-            "Matrix product": lambda: child("matrix"),
-        }
-        child("make")
-        runs = defaultdict(list)
-        for index in range(given.rounds):
-            for name, case in (repeated | (once if index == 0 else {})).items():
-                runs[name].append(case())
-                print(name, f"{runs[name][-1]['seconds']:.3f} s", file=sys.stderr)
-
-    results = {name: min(each, key=lambda result: result["seconds"]) for name, each in runs.items()}
-    print(f"{os.cpu_count()} cores, peak {results.pop('Matrix product')['gflops']:.0f} GFLOPS")
-    print("| Case | Seconds | PSNR | n | Peak MB |")
-    for name, each in results.items():
-        quality = f"{each['psnr']:.2f}" if "psnr" in each else ""
-        print(f"| {name} | {each['seconds']:.3g} | {quality} | {each.get('n', '')} | {each['megabytes']:.0f} |")
-    if given.plot:
-        plot(results, given.plot)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        parts[given.part](given)
 
 
 if __name__ == "__main__":

@@ -89,4 +89,6 @@ def has_bfloat16(device: str) -> bool:
 
 def is_out_of_memory(error: BaseException) -> bool:
     """Only CUDA has an exception class for it."""
-    return isinstance(error, MemoryError) or bool(re.search("out of memory|can't allocate memory", str(error)))
+    return isinstance(error, MemoryError) or bool(
+        re.search("out of memory|can't allocate memory|Failed to allocate|bad_alloc", str(error))
+    )

@@ -1,3 +1,5 @@
+import os
+
 import pillow_heif
 import pytest
 import torch
@@ -10,6 +12,7 @@ from polcli.commands.main import cli
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime, which checks exports, would report to its makers
 pillow_heif.register_heif_opener()
 _HAS_GPU = devices.find_device().startswith("cuda")
 

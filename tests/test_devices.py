@@ -60,5 +60,5 @@ def test_the_callers_precision_is_overruled_and_put_back(request, precision):
     convolutions.fp32_precision = precision
     engine = GpuEngine(Task.load("denoise"), "cpu")
     engine.block.register_forward_hook(lambda *_: seen.append(convolutions.fp32_precision))
-    engine.iterate([torch.zeros(1, 32, 4, 4)])
+    engine.iterate(torch.zeros(1, 32, 4, 4))
     assert (seen, convolutions.fp32_precision) == (["ieee"], precision)

@@ -1,6 +1,5 @@
-"""The one interface behind which a task's networks run: ncnn on the CPU, torch on a GPU."""
+"""The one interface behind which a task's networks run: OpenVINO on the CPU, torch on a GPU."""
 
-from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -13,17 +12,14 @@ Embedding = Any
 
 
 class Engine(Protocol):
-    """Each network takes several batches, which the engine may compute side by side, and gives a result for each.
+    """Pixels are float32 (B, 3, H, W) from 0 to 1. Any method may raise MemoryError."""
 
-    Pixels are float32 (B, 3, H, W) from 0 to 1. Any method may raise MemoryError.
-    """
-
-    patch_side: int  # the size in pixels at which it is fastest; 0 if larger is always better
+    tile_side: int  # in pixels: margins cost less on larger tiles, and buffers more
     batch_size: int  # how many tiles keep it busy
 
-    def encode(self, pixels: Sequence[np.ndarray]) -> Iterator[Embedding]: ...
-    def iterate(self, embeddings: Sequence[Embedding]) -> Iterator[Embedding]: ...
-    def decode(self, embeddings: Sequence[Embedding]) -> Iterator[np.ndarray]: ...
+    def encode(self, pixels: np.ndarray) -> Embedding: ...
+    def iterate(self, z: Embedding) -> Embedding: ...
+    def decode(self, z: Embedding) -> np.ndarray: ...
 
     def place(self, array: np.ndarray) -> Embedding:
         """An array, where it can be added to embeddings."""
@@ -33,12 +29,13 @@ class Engine(Protocol):
 
 
 @lru_cache(16)
-def engine_for(task: Task, device: str, to: str | None = None) -> Engine:
+def engine_for(task: Task, device: str, to: str | None = None, coarse: bool = False) -> Engine:
+    """`coarse` says that the picture has 8 bits."""
     # Each is imported only when needed: torch takes over a second and half a gigabyte.
     if device == "cpu":
         from polcli.engines.cpu import CpuEngine
 
-        return CpuEngine(task.towards(to))
+        return CpuEngine(task.towards(to), coarse)
     from polcli.engines.gpu import GpuEngine
 
     return GpuEngine(task.towards(to), device, half=device.startswith("cuda"))

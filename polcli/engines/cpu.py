@@ -1,67 +1,94 @@
-"""Networks on the CPU through ncnn, which starts at once and whose Winograd convolution saves multiplications."""
+"""A task on the CPU, through OpenVINO, which starts at once and uses bfloat16 where the processor has it."""
 
-import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property, lru_cache, partial
 
-import ncnn
 import numpy as np
 
-from polcli.devices import usable_cores
-from polcli.engines.ncnn_graph import Layer, Net, weighted_sum
-from polcli.model.ops import Network, Ops
+from polcli.engines.openvino_graph import LARGE, Compiled, Graph, Node, any_size, computes_in_bfloat16, with_channels
+from polcli.model.autoencoder import CHANNELS, PIXEL_CHANNELS, folded, unfolded
+from polcli.model.ops import Network, convolutions
 from polcli.model.task import Task
 from polcli.model.weights import Weights
 
-_ASKED = os.environ.get("OMP_NUM_THREADS", "")
-# ncnn counts all of the machine's physical cores, whatever this process may use.
-_THREADS: int = max(1, int(_ASKED)) if _ASKED.isdecimal() else min(ncnn.Option().num_threads, usable_cores())
-# Two inputs run at a time, on half of the threads each: while one is being copied, the other computes.
-_LANES = min(2, _THREADS)
+# A graph for one size is twice as fast on small pictures. From so many iterations on, that repays making it.
+_LONG = 10
 
 
-@cache
-def _lanes() -> ThreadPoolExecutor:
-    """ncnn runs only on these threads. A thread that has used OpenMP hangs when it does so again after a fork."""
-    return ThreadPoolExecutor(_LANES)
+def compiled(network: Network, weights: Weights) -> Compiled:
+    """In float32."""
+    first = next(iter(convolutions(network).values()))
+    return Compiled(partial(network, Graph(weights)), any_size(first.inputs))
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_lanes.cache_clear)
+def _for_bfloat16(weight: np.ndarray) -> np.ndarray:
+    """Round a kernel's taps from the largest down, and hand each one's error on to the next.
 
-
-class Compiled:
-    """A network as a function on several float32 (B, C, H, W) arrays."""
-
-    def __init__(self, network: Network, weights: Weights) -> None:
-        self._net_for = cache(lambda threads: _lanes().submit(Net, network, weights, threads).result())
-
-    def __call__(self, batches: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-        net = self._net_for(_THREADS if len(batches) == 1 else _THREADS // _LANES)
-        return _lanes().map(net, batches)
+    That keeps their sum, and so the answer to a flat area. Plain rounding shifts the colours three times as much.
+    """
+    if weight.shape[2:] != (3, 3):
+        return weight
+    taps = weight.reshape(-1, 9).copy()
+    kernels, error = np.arange(len(taps)), np.float32(0)
+    for tap in np.argsort(-np.abs(taps)).T:
+        exact = taps[kernels, tap] + error
+        taps[kernels, tap] = nearest = ((exact.view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32)
+        error = exact - nearest
+    return taps.reshape(weight.shape)
 
 
 class CpuEngine:
-    patch_side = 400  # ncnn's buffers then stay small, and are used again
+    """`coarse` says that the picture has 8 bits, next to which bfloat16's rounding is small."""
+
+    tile_side = 1024
     batch_size = 1
 
-    def __init__(self, task: Task) -> None:
-        def f(ops: Ops, z: Layer) -> Layer:
-            return weighted_sum(z, task.block.residual(ops, z), task.block.step_size)
+    def __init__(self, task: Task, coarse: bool = False) -> None:
+        self._block, self._space, self._weights = task.block, task.space, task.block_weights
+        self._bfloat16 = coarse and task.block.local and computes_in_bfloat16()
+        if self._bfloat16:
+            self._weights = {name: _for_bfloat16(weight) for name, weight in self._weights.items()}
+        self._is_long = task.n_max >= _LONG
+        self._blocks = lru_cache(4)(lambda shape: Compiled(self._f, shape, self._bfloat16))
+        self._leaps = cache(lambda n: Compiled(partial(self._leap, n), any_size(PIXEL_CHANNELS), self._bfloat16))
 
-        self._encoder = Compiled(task.space.spec.encode, task.space.weights)
-        self._block = Compiled(f, task.block_weights)
-        self._decoder = Compiled(task.space.spec.decode, task.space.weights)
+    @cached_property
+    def _coders(self) -> list[Compiled]:
+        return [compiled(each, self._space.weights) for each in (self._space.spec.encode, self._space.spec.decode)]
 
-    def encode(self, pixels: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-        return self._encoder(pixels)
+    def _f(self, z: Node) -> Node:
+        return z + self._change(self._weights, z)
 
-    def iterate(self, embeddings: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-        return self._block(embeddings)
+    def _change(self, weights: Weights, z: Node) -> Node:
+        return self._block.residual(Graph(weights), z) * np.array([self._block.step_size], np.float32)
 
-    def decode(self, embeddings: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-        return self._decoder(embeddings)
+    def _leap(self, n: int, pixels: Node) -> Node:
+        """The first iteration reads no memory, and the last writes none. The changes are added up apart from the
+        pixels, which so never pass through bfloat16.
+        """
+        reads = {"first.weight": self._weights["first.weight"][:, :PIXEL_CHANNELS]}
+        writes = {name: self._weights[name][:PIXEL_CHANNELS] for name in ("last.weight", "last.bias")}
+        if n == 1:
+            return pixels + self._change(self._weights | reads | writes, pixels)
+        start = with_channels(pixels, PIXEL_CHANNELS, CHANNELS)
+        change = self._change(self._weights | reads, pixels)
+        for _ in range(n - 2):
+            change = change + self._change(self._weights, start + change)
+        last = self._change(self._weights | writes, start + change)
+        return pixels + (with_channels(change, CHANNELS, PIXEL_CHANNELS) + last)
+
+    def encode(self, pixels: np.ndarray) -> np.ndarray:
+        return self._coders[0](pixels) if self._block.autoencoder else folded(pixels)
+
+    def iterate(self, z: np.ndarray) -> np.ndarray:
+        is_fixed = self._is_long and z[:, 0].size <= LARGE
+        return self._blocks(z.shape if is_fixed else any_size(z.shape[1]))(z)
+
+    def leap(self, z: np.ndarray, n: int) -> np.ndarray:
+        """fⁿ in one graph, from an empty working memory. The result has only the pixels' channels."""
+        return self._leaps(n)(z[:, :PIXEL_CHANNELS])
+
+    def decode(self, z: np.ndarray) -> np.ndarray:
+        return self._coders[1](z) if self._block.autoencoder else unfolded(z)
 
     def place(self, array: np.ndarray) -> np.ndarray:
         return array

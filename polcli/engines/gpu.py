@@ -1,6 +1,6 @@
 """A task on a GPU, through torch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -33,7 +33,7 @@ def _exactly() -> Iterator[None]:
 
 
 class GpuEngine:
-    patch_side = 0
+    tile_side = 1536
     batch_size = 2
 
     def __init__(self, task: Task, device: str, half: bool = False) -> None:
@@ -42,19 +42,16 @@ class GpuEngine:
         self.tolerance = _HALF_TOLERANCE / task.n_max
         self.autoencoder, self.block = Autoencoder.of(task.space, device), Block.of(task, device)
 
-    def encode(self, pixels: Sequence[np.ndarray]) -> Iterator[Tensor]:
-        with _exactly():
-            return iter([self.autoencoder.encode(self.place(each)) for each in pixels])
+    @_exactly()
+    def encode(self, pixels: np.ndarray) -> Tensor:
+        return self.autoencoder.encode(self.place(pixels))
 
-    def iterate(self, embeddings: Sequence[Tensor]) -> Iterator[Tensor]:
-        with _exactly():
-            return iter([self._iterate(z) for z in embeddings])
+    @_exactly()
+    def decode(self, z: Tensor) -> np.ndarray:
+        return self.fetch(self.autoencoder.decode(z))
 
-    def decode(self, embeddings: Sequence[Tensor]) -> Iterator[np.ndarray]:
-        with _exactly():
-            return iter([self.fetch(self.autoencoder.decode(z)) for z in embeddings])
-
-    def _iterate(self, z: Tensor) -> Tensor:
+    @_exactly()
+    def iterate(self, z: Tensor) -> Tensor:
         if self.half:
             with torch.autocast(self.device.type, torch.float16):
                 result = self.block(z)

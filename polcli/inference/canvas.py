@@ -16,17 +16,22 @@ _RESIZED_IN_FLOATS = 1 << 22  # pixels; shrinking more than this averages away t
 class Canvas:
     pixels: np.ndarray  # (H, W, 1 or 3)
     range: Range | None = None  # None for floats that lie about 0 to 1 already, and must not be clipped
+    from_bytes: bool = False  # for such floats: they were made from a picture of 8 bits
 
     @staticmethod
-    def of(pieces: Iterable[Piece], region: Box) -> "Canvas":
+    def of(pieces: Iterable[Piece], region: Box, from_bytes: bool = False) -> "Canvas":
         pixels = np.empty((*region.size, 3), np.float32)
         for box, planes in pieces:
             pixels[box.slices(region)] = planes.transpose(1, 2, 0)
-        return Canvas(pixels)
+        return Canvas(pixels, None, from_bytes)
 
     @property
     def whole(self) -> Box:
         return Box(0, 0, *self.pixels.shape[:2])
+
+    @property
+    def is_coarse(self) -> bool:
+        return self.from_bytes or self.pixels.dtype == np.uint8
 
     def _in_floats(self, samples: np.ndarray) -> np.ndarray:
         return self.range.to_shown(samples) if self.range else samples.astype(np.float32, order="C")
@@ -46,4 +51,5 @@ class Canvas:
         if self.whole.area <= _RESIZED_IN_FLOATS or pixels.dtype not in (np.uint8, np.uint16):
             pixels, range = self._in_floats(pixels), None
         method = cv2.INTER_AREA if height * width < self.whole.area else cv2.INTER_LINEAR
-        return Canvas(cv2.resize(pixels, (width, height), interpolation=method).reshape(height, width, -1), range)
+        pixels = cv2.resize(pixels, (width, height), interpolation=method).reshape(height, width, -1)
+        return Canvas(pixels, range, self.is_coarse)

@@ -7,12 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from polcli.engines import Embedding, Engine, engine_for
+from polcli.engines.cpu import CpuEngine
 from polcli.inference.canvas import Canvas
 from polcli.inference.chain import Step
-from polcli.inference.tiling import Box, in_patches
+from polcli.inference.tiling import Box
 from polcli.model.block import rounded_up
 from polcli.model.formula import Power
 from polcli.model.grain import grain
+
+_LONGEST_LEAP = 4  # iterations; more would spend too much on margins, which do not shrink within a leap
+_WORTH_A_LEAP = 600 * 600  # pixels; on fewer, making its graph takes longer than it saves
 
 
 class Tiles(NamedTuple):
@@ -43,7 +47,7 @@ class Embedder:
         self.engine = self._engine(steps[0])
 
     def _engine(self, step: Step) -> Engine:
-        return engine_for(step.running, self.device, step.to)
+        return engine_for(step.running, self.device, step.to, self.canvas.is_coarse)
 
     def _reach(self, step: Step) -> int:
         return rounded_up(step.running.block.reach, self.multiple)
@@ -59,13 +63,6 @@ class Embedder:
     def cut(self, box: Box) -> tuple[bool, ...]:
         return tuple(self.exact and side != edge for side, edge in zip(box, self.canvas.whole, strict=True))
 
-    def _patch_side(self, engine: Engine) -> int:
-        return engine.patch_side if self.local else 0
-
-    def _encoded(self, pixels: np.ndarray) -> Embedding:
-        cells = 1, self.embedding.stride
-        return in_patches(self.engine.encode, pixels, cells, self._patch_side(self.engine), 0, self.multiple)
-
     def encode(self, boxes: Sequence[Box]) -> Tiles:
         """The last row and column are repeated until both sides divide by `multiple`."""
         pixels = self.canvas.batch(boxes)
@@ -73,12 +70,10 @@ class Embedder:
         if below or beside:
             pixels = np.pad(pixels, [(0, 0), (0, 0), (0, below), (0, beside)], "edge")
         padded = [box._replace(bottom=box.bottom + below, right=box.right + beside) for box in boxes]
-        return Tiles(self._encoded(pixels), padded, self.cut(boxes[0]))
+        return Tiles(self.engine.encode(pixels), padded, self.cut(boxes[0]))
 
     def decode(self, tiles: Tiles) -> Tiles:
-        cells = self.embedding.stride, 1
-        pixels = in_patches(self.engine.decode, tiles.values, cells, self._patch_side(self.engine), 0, self.multiple)
-        return tiles._replace(values=pixels)
+        return tiles._replace(values=self.engine.decode(tiles.values))
 
     def power(self, step: Step, before: Sequence[Step], n: int) -> Power:
         """`before` are the steps that the embedding has been through."""
@@ -88,12 +83,25 @@ class Embedder:
     def chain(self, steps: Sequence[Step]) -> list[Power]:
         return [self.power(step, steps[:index], step.n or 0) for index, step in enumerate(steps)]
 
+    def shortest(self, steps: Sequence[Step]) -> list[Power]:
+        """`chain`, where only its end is wanted. If it can, each step takes all of its iterations in one leap."""
+        leaps = self.local and self.canvas.whole.area > _WORTH_A_LEAP and isinstance(self.engine, CpuEngine)
+        if not (leaps and all(map(_can_leap, steps))):
+            return self.chain(steps)
+        return [Power(partial(self._leap, step), 1, leave=partial(self._leave, step)) for step in steps]
+
+    def _leap(self, step: Step, tiles: Tiles) -> Tiles:
+        engine = self._engine(step)
+        assert isinstance(engine, CpuEngine) and step.n
+        return self._trimmed(tiles._replace(values=engine.leap(tiles.values, step.n)), self.margin([step]))
+
     def _iterate(self, step: Step, tiles: Tiles) -> Tiles:
-        engine, reach, cell = self._engine(step), self._reach(step), self.embedding.stride
-        z = in_patches(engine.iterate, tiles.values, (cell, cell), self._patch_side(engine), reach, self.multiple)
+        return self._trimmed(tiles._replace(values=self._engine(step).iterate(tiles.values)), self._reach(step))
+
+    def _trimmed(self, tiles: Tiles, reach: int) -> Tiles:
         top, left, bottom, right = (reach if is_cut else 0 for is_cut in tiles.cut)
         boxes = [Box(box.top + top, box.left + left, box.bottom - bottom, box.right - right) for box in tiles.boxes]
-        return Tiles(tiles._replace(values=z).part(boxes[0], cell), boxes, tiles.cut)
+        return Tiles(tiles.part(boxes[0], self.embedding.stride), boxes, tiles.cut)
 
     def _enter(self, step: Step, before: Sequence[Step], tiles: Tiles) -> Tiles:
         """Zero the working memory, unless the task was trained on that of the step before, and start it."""
@@ -117,4 +125,11 @@ class Embedder:
         if step.strength == 1:
             return tiles
         before, after = self.decode(start).part(tiles.boxes[0]), self.decode(tiles).values.clip(0, 1)
-        return tiles._replace(values=self._encoded(before + step.strength * (after - before)))
+        return tiles._replace(values=self.engine.encode(before + step.strength * (after - before)))
+
+
+def _can_leap(step: Step) -> bool:
+    """It must be short, and start from an empty working memory."""
+    task = step.running
+    has_memory = task.block.grain or step.source or task.after
+    return (step.n or 0) <= _LONGEST_LEAP and task.block.blocks == 1 and not has_memory

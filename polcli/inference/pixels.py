@@ -36,7 +36,7 @@ class Plan:
         return brought_back(self.canvas, self.working, small, self.steps[-1].task, region)
 
     def rendered(self, options: Options) -> Canvas:
-        return Canvas.of(self.pieces(self.canvas.whole, options), self.canvas.whole)
+        return Canvas.of(self.pieces(self.canvas.whole, options), self.canvas.whole, self.canvas.is_coarse)
 
 
 def groups(steps: Sequence[Step], size: tuple[int, int], options: Options) -> list[list[Step]]:

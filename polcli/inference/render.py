@@ -23,7 +23,7 @@ def render(canvas: Canvas, choice: Choice, region: Box, options: Options) -> Ite
 
     def compute(boxes: Sequence[Box]) -> np.ndarray:
         needed = [embedder.needed(box, steps) for box in boxes]
-        return formula.result(embedder, embedder.chain(steps), needed).part(boxes[0])
+        return formula.result(embedder, embedder.shortest(steps), needed).part(boxes[0])
 
     def layout(box: Box) -> tuple[object, ...]:
         needed = embedder.needed(box, steps)
@@ -31,7 +31,7 @@ def render(canvas: Canvas, choice: Choice, region: Box, options: Options) -> Ite
 
     side = options.tile
     if side is None:  # never so small that it would be mostly margin
-        side = max(TILE_SIDE, 2 * embedder.margin(steps))
+        side = max(embedder.engine.tile_side, 2 * embedder.margin(steps))
     if not embedder.local:
         return iter([Piece(region, compute([region])[0])])
     return in_tiles(compute, layout, region, side, embedder.engine.batch_size)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polcli.engines.cpu import Compiled
+from polcli.engines.cpu import Compiled, compiled
 from polcli.model.discriminators import GAIN_UNIT, GainSpec, PatchSpec
 from polcli.model.task import Task
 
@@ -22,12 +22,12 @@ class Gains(NamedTuple):
 @lru_cache(16)
 def _compiled(task: Task) -> Compiled:
     assert task.discriminator
-    return Compiled(task.discriminator.votes, task.discriminator_weights)
+    return compiled(task.discriminator.votes, task.discriminator_weights)
 
 
 def _votes(task: Task, seen: np.ndarray) -> np.ndarray:
     """(1, channels, places): the tiles are pooled as one picture."""
-    votes = np.concatenate(list(_compiled(task)([tile[None] for tile in seen])))
+    votes = _compiled(task)(seen)
     return votes.swapaxes(0, 1).reshape(1, votes.shape[1], -1)
 
 

@@ -1,8 +1,4 @@
-"""Cutting work into rectangles, on two scales.
-
-Tiles bound the memory that a large picture's embedding takes. Within one iteration on a tile, patches bound the
-buffers of an engine that is faster on small inputs, and need only that one iteration's margin.
-"""
+"""Cutting a large picture into tiles, which bound the memory that its embedding takes."""
 
 import itertools
 import math
@@ -12,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-TILE_SIDE = 1536
+TILE_SIDE = 768  # for work that needs no margins
 _SMALLEST_TILE = 64
-_PATCH_MARGINS = 5  # a patch's side is at least so many margins
 
 
 class Box(NamedTuple):
@@ -66,12 +61,12 @@ class Piece(NamedTuple):
     planes: np.ndarray  # float32 (3, h, w)
 
 
-def tiles(region: Box, side: int, multiple: int = 1) -> list[Box]:
+def tiles(region: Box, side: int) -> list[Box]:
     """Cover `region` with tiles of about `side`, as alike as can be. A side of 0 is one tile."""
 
     def cuts(start: int, stop: int) -> list[tuple[int, int]]:
         count = -(-(stop - start) // side) if side else 1
-        length = -(-(stop - start) // (count * multiple)) * multiple
+        length = -(-(stop - start) // count)
         return [(at, min(at + length, stop)) for at in range(start, stop, length)]
 
     rows, columns = cuts(region.top, region.bottom), cuts(region.left, region.right)
@@ -109,27 +104,3 @@ def in_tiles(
                 too_large = max(area * 0.75, _SMALLEST_TILE**2 + 1)
         smaller = batch if len(batch) > 1 else tiles(batch[0], -(-max(batch[0].size) // 2))
         waiting += [[box] for box in smaller]
-
-
-def in_patches(
-    network: Callable[[Sequence[Any]], Iterator[Any]],
-    batch: Any,
-    cells: tuple[int, int],
-    side: int,
-    reach: int,
-    multiple: int,
-) -> Any:
-    """An engine's `network` on (B, C, H, W). `cells` are the pixels to a cell of its input and of its output."""
-    cell_in, cell_out = cells
-    whole = Box(0, 0, batch.shape[2] * cell_in, batch.shape[3] * cell_in)
-    patches = tiles(whole, max(side, _PATCH_MARGINS * reach), multiple)
-    if not side or len(batch) == len(patches) == 1:
-        return next(network([batch]))
-    jobs = [(index, inner, inner.grown(reach).within(whole)) for index in range(len(batch)) for inner in patches]
-    outputs = network([batch[index, None, :, *outer.slices(whole, cell_in)] for index, _, outer in jobs])
-    result = None
-    for (index, inner, outer), output in zip(jobs, outputs, strict=True):
-        if result is None:
-            result = np.empty((len(batch), output.shape[1], *(each // cell_out for each in whole.size)), np.float32)
-        result[index, :, *inner.slices(whole, cell_out)] = output[0, :, *inner.slices(outer, cell_out)]
-    return result

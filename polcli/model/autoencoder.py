@@ -20,6 +20,25 @@ CHANNELS, PIXEL_CHANNELS, STRIDE = 32, 12, 2
 _FORMAT = 2
 
 
+def folded(pixels: np.ndarray) -> np.ndarray:
+    """The shipped encoder on (B, 3, H, W), without its multiplications by zero."""
+    count, _, height, width = pixels.shape
+    z = np.zeros((count, CHANNELS, height // STRIDE, width // STRIDE), np.float32)
+    for place, (row, column) in enumerate(np.ndindex(STRIDE, STRIDE)):
+        part = np.multiply(pixels[..., row::STRIDE, column::STRIDE], 4, out=z[:, place : PIXEL_CHANNELS : STRIDE**2])
+        part -= 2
+    return z
+
+
+def unfolded(z: np.ndarray) -> np.ndarray:
+    """The shipped decoder, likewise."""
+    pixels = np.empty((len(z), 3, z.shape[2] * STRIDE, z.shape[3] * STRIDE), np.float32)
+    for place, (row, column) in enumerate(np.ndindex(STRIDE, STRIDE)):
+        np.multiply(z[:, place : PIXEL_CHANNELS : STRIDE**2], 0.25, out=pixels[..., row::STRIDE, column::STRIDE])
+    pixels += 0.5
+    return pixels
+
+
 @dataclass(frozen=True)
 class AutoencoderSpec:
     """With no widths, the shipped one. Else the paper's: each width halves the size, then one residual unit."""

@@ -1,4 +1,4 @@
-"""The few operations that every network is written against, so that torch and ncnn run the very same code."""
+"""The few operations that every network is written against, so that torch and OpenVINO run the very same code."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, Protocol, cast

@@ -32,13 +32,13 @@ def test_help_imports_nothing_heavy():
     assert python(code) == "set()\n"
 
 
-def test_applying_on_the_cpu_never_imports_torch(tmp_path):
+def test_applying_on_the_cpu_imports_neither_torch_nor_telemetry(tmp_path):
     code = """
 import sys
 from polcli.commands.main import cli
 cli(["chain", "denoise,zebra:1", "clean", "--compare", "page.html", "--device", "cpu"], standalone_mode=False)
-print("torch" in sys.modules)"""
-    assert python(code, tmp_path) == "False\n" and (tmp_path / "clean.denoise+zebra/a.png").exists()
+print([name for name in sys.modules if name == "torch" or "telemetry" in name])"""
+    assert python(code, tmp_path) == "[]\n" and (tmp_path / "clean.denoise+zebra/a.png").exists()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")

@@ -30,7 +30,8 @@ def sampled_result(name):
     horses = noisy(read_rgb(HORSES)[100:612:2, 130:642:2], 6)
     task = load_task(name)
     route = {"from_": task.block.domains[0], "to": task.block.domains[1]} if task.block.domains else {}
-    return apply(horses, name, task.n_min, **route)[3::11, 3::11]
+    exact = apply(horses * np.uint16(257), name, task.n_min, **route)  # 8 bits would get bfloat16 on some machines
+    return np.rint(exact[3::11, 3::11] / 257).astype(np.uint8)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -85,11 +86,9 @@ def test_the_exported_model_matches_at_any_size_and_n(polcli, task):
     session = onnxruntime.InferenceSession("task.onnx")
     horses = read_rgb(HORSES)[::4, ::4]
     for height, width, n in [(1, 1, 2), (37, 2, 1), (64, 64, 0), (151, 203, 20 if task == "zebra" else 3)]:
-        pixels = noisy(horses[:height, :width], 10)
-        (output,) = session.run(
-            ["output"], {"image": pixels.transpose(2, 0, 1)[None] / np.float32(255), "n": np.array(n)}
-        )
-        assert levels_apart(np.rint(output[0].transpose(1, 2, 0) * 255), apply(pixels, task, n, size=0)) <= 1
+        pixels = noisy(horses[:height, :width], 10) / np.float32(255)
+        (output,) = session.run(["output"], {"image": pixels.transpose(2, 0, 1)[None], "n": np.array(n)})
+        assert levels_apart(output[0].transpose(1, 2, 0), apply(pixels, task, n, size=0, range=(0, 1))) <= 1 / 255
 
 
 def small_grey(picture):

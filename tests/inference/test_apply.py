@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import polcli
-from polcli.engines.cpu import CpuEngine
 from polcli.engines.gpu import GpuEngine
 from polcli.inference import embedded, scores
 from polcli.inference.chain import chain_notices, load_chain
@@ -110,13 +109,14 @@ def test_a_task_with_no_discriminator_takes_its_largest_n(tasks):
     assert [levels_apart(*(polcli.apply(pixels, tasks["painter"], n) for n in (None, m))) > 0 for m in (2, 3)] == [1, 0]
 
 
-def test_tiling_each_iteration_changes_nothing(tasks, monkeypatch):
-    pixels = texture(333, 301)
-    monkeypatch.setattr(CpuEngine, "patch_side", 0)
-    whole = polcli.apply(pixels, tasks["deep"], 3, tile=0)
-    monkeypatch.setattr(CpuEngine, "patch_side", 90)
-    monkeypatch.setattr("polcli.inference.tiling._PATCH_MARGINS", 0)
-    assert levels_apart(polcli.apply(pixels, tasks["deep"], 3), whole) < 1e-4
+@pytest.mark.parametrize(
+    "chain", ["{top}:1", "{top}:2", "{deep}:4", "{smooth}:3@0.6,{shallow}:1", "{shallow}:1,{after}:1", "{stack}:1"]
+)
+def test_a_leap_equals_its_iterations(tasks, monkeypatch, chain):
+    pixels, chain = texture(333, 301), chain.format(**tasks)
+    stepwise = polcli.apply(pixels, chain)
+    monkeypatch.setattr(embedded, "_WORTH_A_LEAP", 0)
+    assert levels_apart(polcli.apply(pixels, chain, tile=170), stepwise) < 1e-3 < levels_apart(stepwise, pixels)
 
 
 def test_a_crop_of_a_large_picture_gets_the_whole_pictures_n():
@@ -129,7 +129,7 @@ def test_batched_tiles_on_the_gpu_engine_equal_the_cpu_engine(tasks, monkeypatch
     pixels, chain = texture(500, 130), f"{tasks['grainy']}:1,denoise,{tasks['deep']}:1"
     expected = [polcli.apply(pixels, each, 1, device="cpu") for each in (tasks["shallow"], chain)]
     monkeypatch.setattr(GpuEngine, "batch_size", 4)
-    monkeypatch.setattr(embedded, "engine_for", lambda task, device, to: GpuEngine(task.towards(to), device))
+    monkeypatch.setattr(embedded, "engine_for", lambda task, device, to, coarse: GpuEngine(task.towards(to), device))
     for each, wanted in zip((tasks["shallow"], chain), expected, strict=True):
         assert levels_apart(polcli.apply(pixels, each, 1, tile=64), wanted) < 1e-4
 
@@ -163,7 +163,7 @@ def test_half_precision_is_dropped_when_it_differs_or_overflows(tasks, scale, tr
     task = Task.load(tasks["shallow"])
     z = torch.randn(1, 32, 16, 16, generator=torch.Generator().manual_seed(0)) * scale
     engine = GpuEngine(task, "cpu", half=True)
-    assert torch.allclose(next(engine.iterate([z])), Block.of(task)(z), atol=2e-3) and engine.half == trusted
+    assert torch.allclose(engine.iterate(z), Block.of(task)(z), atol=2e-3) and engine.half == trusted
 
 
 def test_working_memory_passes_only_to_a_task_trained_after_that_very_task(tasks):

@@ -17,7 +17,7 @@ def stops_of(pixels, chain, last=None, **options):
 
 def test_twenty_stops_take_twenty_passes(monkeypatch):
     passes, iterate = [], CpuEngine.iterate
-    monkeypatch.setattr(CpuEngine, "iterate", lambda self, batches: passes.append(1) or iterate(self, batches))
+    monkeypatch.setattr(CpuEngine, "iterate", lambda self, z: passes.append(1) or iterate(self, z))
     assert len(stops_of(photo(), "zebra", size=64)) == 21 and len(passes) == 20
 
 

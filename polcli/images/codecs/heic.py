@@ -100,5 +100,6 @@ def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
         options = {"quality": quality, "chroma": tags.display.get("chroma", 444)}
     if tags.cicp:
         options |= {"color_primaries": tags.cicp[0], "transfer_characteristics": tags.cicp[1]}
-    heif.save(file, **options)
+    # The default preset takes six times as long, for hardly fewer bytes at the same error.
+    heif.save(file, enc_params={"preset": "ultrafast"}, **options)
     file.write(b"".join(each.data for each in picture.attachments))

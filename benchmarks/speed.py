@@ -40,7 +40,7 @@ COMMANDS = {
     "translate --task monet": f"translate --task photo2monet {{}}/a.jpg {_APPLYING}",
     "translate --task species": f"translate --task species --to dog {{}}/a.jpg {_APPLYING}",
     "chain denoise,zebra": f"chain denoise,zebra {{}}/a.jpg {_APPLYING}",
-    "eval, PSNR and SSIM": "eval {0} --reference {0}",
+    "eval --reference": "eval {0} --reference {0}",
 }
 WITHOUT_PICTURES = ["--help", "tasks", "export --task denoise -o a.onnx --overwrite"]
 

@@ -4,10 +4,12 @@ python benchmarks/training.py scratch --photos TRAIN --test CBSD68
 python benchmarks/training.py camera --test POLYU
 python benchmarks/training.py one-sided --photos TRAIN --test URBAN     # or cycle
 python benchmarks/training.py paper --photos TRAIN --test URBAN
-python benchmarks/training.py memory --photos TRAIN
+python benchmarks/training.py memory --photos TRAIN                     # or step
+python benchmarks/training.py budget --test HORSE2ZEBRA
 """
 
 import argparse
+import json
 import resource
 import shutil
 import subprocess
@@ -19,6 +21,7 @@ import cv2
 from common import load, mean_psnr
 from damage import damage
 from PIL import Image
+from timing import measure
 
 import polcli
 from polcli.images.folders import list_pictures, match_pairs
@@ -126,6 +129,24 @@ def memory(work: Path, given) -> None:
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.1f} GB")
 
 
+def step(work: Path, given) -> None:
+    """The default paired step at n = 2, against float32 and batches of 8. The first 50 steps warm up."""
+    for name, batch, keys in [("float32", 8, "bfloat16 = false\nbatch = 8"), ("The default", 16, "")]:
+        (work / "r.toml").write_text(f"format = 2\nn_max = 2\nprogressive = 0.0\nvalidations = 1\n{keys}")
+        options = ["--degrade", "noise:25", "--recipe", work / "r.toml", "--steps", 110, "--overwrite"]
+        train(work, "paired", "--clean", given.photos, *options)
+        first, second = map(json.loads, (work / "task.run/stats.jsonl").read_text().splitlines()[:2])
+        print(f"{name}: {50 * batch * 48**2 / (second['seconds'] - first['seconds']) / 1e6:.2f} megapixels a second")
+
+
+def budget(work: Path, given) -> None:
+    """Two steps of the paper's preset, with all of their set-up and validation."""
+    space = train(work / "ae", "autoencoder", "--clean", given.test / "trainA", "--steps", 1)
+    options = ["--data", given.test, "--preset", "paper", "--autoencoder", space, "--steps", 2, "--device", "cpu"]
+    result = measure("-m", "polcli", "train", "unpaired", *options, "-o", work / "task.safetensors")
+    print(f"{result['seconds']:.0f} s, {result['megabytes'] / 1000:.1f} GB")
+
+
 if __name__ == "__main__":
     cases = {
         "scratch": scratch,
@@ -134,6 +155,8 @@ if __name__ == "__main__":
         "cycle": unpaired,
         "paper": paper,
         "memory": memory,
+        "step": step,
+        "budget": budget,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("case", choices=cases)

@@ -34,7 +34,7 @@ def find_task(name: str | Path) -> Path:
         return known[name]
     if Path(name).is_file():
         return Path(name)
-    if Path(name).suffix or Path(name).parent != Path():
+    if Path(name).suffix or Path(name).parent != Path() or str(name) in known:
         raise PolcliError(f"The task file {name} does not exist; check the path.")
     raise PolcliError(
         f"There is no task '{name}' (the nearest is '{_nearest(str(name))}'); "

@@ -1,7 +1,7 @@
 """A block in training."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -28,14 +28,15 @@ from polcli.model.modules import (
 from polcli.model.task import Task
 from polcli.training.basis import Basis
 from polcli.training.data.datasets import sent
+from polcli.training.losses.strength import strength_losses
 from polcli.training.networks import PAPER_BETAS, mixed_precision, placed, start_as_the_paper
 from polcli.training.recipe import TaskRecipe
 from polcli.training.recipe_files import stored
 from polcli.training.schedule import Position
 from polcli.training.soap import Soap
 
-# Pixels × iterations whose activations are kept for the backward pass. Beyond it they are recomputed.
-_KEPT_ACTIVATIONS = 4_000_000
+# Values in the block's first layer, over all iterations, up to which activations are kept for the backward pass.
+_KEPT_ACTIVATIONS = 48_000_000
 _GRAIN_PLACES = 4096
 
 
@@ -90,16 +91,26 @@ class Learner:
         power = self._power(pixels, noise, labels, *at.strides())
         return formula.result(self.autoencoder, [*(self.after(at) if first else ()), power], move(pixels))
 
-    def path(
-        self, pixels: Tensor, noise: Tensor | None, labels: Labels | None = None, after: Sequence[Power] = ()
-    ) -> list[Tensor]:
-        """The embedding at each n from 0 to n_max."""
-        z = formula.embedding(self.autoencoder.encode(pixels), after)
-        return list(formula.embeddings(z, [self._power(pixels, noise, labels, self.recipe.n_max)]))
+    def by_strengths(
+        self,
+        pixels: Tensor,
+        at: Position,
+        noise: Tensor | None = None,
+        labels: Labels | None = None,
+        firmness: float = 1,
+    ) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
+        """What the block was given, its result at n_max, and the losses that make n a strength."""
+        z = formula.embedding(self.autoencoder.encode(pixels), self.after(at))
+        noise = self.draw_grain(pixels, at) if noise is None else noise
+        path = list(formula.embeddings(z, [self._power(pixels, noise, labels, self.recipe.n_max)]))
+        results = list(map(self.autoencoder.decode, path))
+        f = partial(self.iterate, target=labels and labels.target[:1])
+        return results[0], results[-1], strength_losses(f, path, results, at, firmness)
 
     def _power(self, pixels: Tensor, noise: Tensor | None, labels: Labels | None, n: int, stride: float = 1) -> Power:
         f = partial(self.iterate, stride=stride, target=labels and labels.target)
-        if pixels[:, 0].numel() * n > _KEPT_ACTIVATIONS:
+        spec = self.block.spec
+        if pixels[:, 0].numel() / spec.embedding.stride**2 * spec.widths[0] * spec.blocks * n > _KEPT_ACTIVATIONS:
             f = partial(checkpoint, f, use_reentrant=False)
         return Power(f, n, partial(_enter, self.block, noise, labels))
 

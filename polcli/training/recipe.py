@@ -37,7 +37,7 @@ class Recipe:
     steps: Annotated[int, Meta(ge=1)] | None = _key(None, "The budget in steps")
     minutes: Annotated[float, Meta(gt=0, le=1e9)] | None = _key(None, "The budget in minutes; 30 if neither is given")
     validations: Count = _key(5, "How many validations the budget is divided by")
-    size: Annotated[int, Meta(ge=0, le=8192)] = _key(0, "The pictures' shorter side; 0 leaves them as they are")
+    size: Annotated[int, Meta(ge=0, le=8192)] = _key(0, "The pictures' shorter side; 0, and `noisy`, keep it")
     crop: Side = _key(48, "The side of the pieces that are cut from them")
     batch: Width = _key(8, "Crops in a step, for each process")
     widths: Widths = _key((48, 64), "The block's channels at ½ size, ¼ size and so on; or the encoder's")
@@ -53,10 +53,14 @@ class Recipe:
     def is_paper(self) -> bool:
         return self.preset == "paper"
 
+    @property
+    def seconds(self) -> float:
+        """The budget in time; infinite if there is only one in steps."""
+        return 60 * (self.minutes or (math.inf if self.steps else DEFAULT_MINUTES))
+
     def progress(self, step: int, seconds: float) -> float:
         """The share of the budget spent. With both steps and minutes, the first to run out counts."""
-        minutes = self.minutes or (math.inf if self.steps else DEFAULT_MINUTES)
-        return max(step / (self.steps or math.inf), seconds / 60 / minutes)
+        return max(step / (self.steps or math.inf), seconds / self.seconds)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,12 +162,12 @@ class AdversarialRecipe(TaskRecipe):
 
     method: Literal["cycle", "one-sided", "reverse"] = _key("one-sided", "As `--method`; or set by `--reverse-of`")
     coarse: tuple[tuple[Amount, Amount], ...] = _key(
-        (), "Pairs of a share of the budget and a count: n iterations are covered in about that many longer ones"
+        (), "Pairs of a share of the budget and a count of longer iterations that stand for n; not for `--reverse-of`"
     )
     jitter: Share = _key(0.0, "Crops are moved by up to this share of their side, and turned and scaled to match")
     backbone: str = _key("resnet18.a1_in1k", "A convolutional timm network, for validation and for `one-sided`")
     critic_rate: Amount = _key(1e-3, "Adam's rate for critics and discriminators")
-    identity_weight: Amount = _key(5.0, "A picture that needs no change must get none")
+    identity_weight: Amount = _key(5.0, "A picture that needs no change must get none; not for `--reverse-of`")
 
     @property
     def discriminator_widths(self) -> tuple[int, ...]:
@@ -186,8 +190,8 @@ class FeatureRecipe(AdversarialRecipe):
     frechet_weight: Amount = _key(0.0, "The Fréchet distance between the features of results and of the target")
     change_weight: Amount = _key(1.5, "The L1 penalty on change")
     shifted: bool = _key(False, "The backbone sees each picture mirrored at random and moved by up to 8 px")
-    shift_weight: Amount = _key(0.0, "With `shifted`: a moved input must give the moved result")
-    subject: str = _key("", "A timm vision transformer that finds what to change or, for `multi`, the parts")
+    shift_weight: Amount = _key(0.0, "With `shifted` and `one-sided`: a moved input must give the moved result")
+    subject: str = _key("", "For `one-sided`: a timm vision transformer that finds the subject, or its parts")
 
     def __post_init__(self) -> None:
         super().__post_init__()

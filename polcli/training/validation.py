@@ -1,6 +1,10 @@
 """How a run is measured on its held-back pictures."""
 
+import math
+import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,8 +15,12 @@ from polcli.metrics.kid import kernel_distance
 from polcli.training.data.crops import Cropper, Domains
 from polcli.training.data.datasets import Pictures
 from polcli.training.learner import Learner
+from polcli.training.recipe import Recipe
 
-_MOST_TARGETS = 256
+_MOST_TARGETS, _TARGETS_PER_OUTPUT = 256, 4
+_SHARE_OF_MINUTES = 0.15
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,24 @@ def to_picture(pixels: Tensor) -> np.ndarray:
     return pixels[0].permute(1, 2, 0).float().cpu().numpy()
 
 
+class Allowance:
+    """Validation takes only as many pictures as the budget can afford, and the same ones each time."""
+
+    def __init__(self, recipe: Recipe, least: int = 2) -> None:
+        # A picture costs at least three times as much to learn from as to validate on.
+        trained_on = (recipe.steps or math.inf) * recipe.batch
+        self._least, self._most = least, max(least, trained_on / recipe.validations)
+        self._seconds = _SHARE_OF_MINUTES * recipe.seconds / recipe.validations
+
+    def __call__(self, items: Iterable[Item]) -> Iterator[Item]:
+        deadline, self._seconds = time.monotonic() + self._seconds, math.inf
+        for count, item in enumerate(items):
+            if count >= self._most or (count >= self._least and time.monotonic() > deadline):
+                self._most = count
+                return
+            yield item
+
+
 class Kid:
     """On a backbone's features, each scaled by its spread in the target."""
 
@@ -39,7 +65,8 @@ class Kid:
 
     def __call__(self, outputs: list[Tensor], target: Pictures) -> float:
         if target not in self._known:
-            chosen = range(0, len(target), max(1, len(target) // _MOST_TARGETS))
+            wanted = min(_MOST_TARGETS, _TARGETS_PER_OUTPUT * len(outputs))
+            chosen = range(0, len(target), max(1, len(target) // wanted))
             self._known[target] = torch.cat([self._describe(self.cropper.middle(target, i)) for i in chosen])
         real, fake = self._known[target], torch.cat([self._describe(each) for each in outputs])
         centre, spread = real.mean(0), real.std(0, correction=0)
@@ -47,10 +74,10 @@ class Kid:
         return kernel_distance((fake - centre) / spread, (real - centre) / spread)
 
 
-def validate_translation(learner: Learner, domains: Domains, kid: Kid) -> Validation:
+def validate_translation(learner: Learner, domains: Domains, kid: Kid, allowance: Allowance) -> Validation:
     n_max = learner.recipe.n_max
     outputs, changes, sheet = [], [], []
-    for index in range(len(domains.val)):
+    for index in allowance(range(len(domains.val))):
         results = learner.results(kid.cropper.middle(domains.val, index))
         outputs.append(results[-1])
         changes.append(float((results[-1] - results[0]).abs().mean(1).cpu().median()) * 255)

@@ -15,7 +15,7 @@ from polcli.images.pillow import animation_options, pillow_tags, read_frames, sa
 from polcli.images.samples import rescale_bits, to_depth
 
 _HIGH_DEPTH, _TWELVE_BITS = 0x40, 0x20
-_SPEED = 6  # Pillow's
+_SPEED = 7  # Pillow's 6 takes 1.7 times as long, for 3% fewer bytes
 
 
 def sizes(file: BinaryIO) -> list[tuple[int, int]]:
@@ -54,7 +54,9 @@ def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
         options = save_options(replace(first.tags, dpi=None)) | (animation_options(frames) if len(frames) > 1 else {})
         subsampling = "4:0:0" if first.pixels.shape[2] == 1 else "4:4:4"
         buffer = io.BytesIO()
-        to_image(frames[0]).save(buffer, "AVIF", quality=quality or 100, subsampling=subsampling, **options)
+        to_image(frames[0]).save(
+            buffer, "AVIF", quality=quality or 100, subsampling=subsampling, speed=_SPEED, **options
+        )
         coded = buffer.getvalue()
     if first.tags.cicp or not first.tags.icc:
         coded = boxes.with_colour(coded, first.tags.cicp or colour.SRGB)

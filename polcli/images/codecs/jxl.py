@@ -1,11 +1,12 @@
 """JPEG XL. imagecodecs codes the pixels; their colours and the tags around them are handled here."""
 
 from dataclasses import replace
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
 
+from polcli.devices import usable_cores
 from polcli.images import colour, exif
 from polcli.images.codecs import jpeg
 from polcli.images.codecs.boxes import box, boxes
@@ -77,15 +78,16 @@ def write(picture: Picture, file: BinaryIO, quality: int | None) -> None:
     (frame,) = picture.frames
     samples, tags = frame.samples(), frame.tags
     is_grey = frame.pixels.shape[2] == 1
+    options: dict[str, Any] = {"planar": False, "numthreads": usable_cores()}
     # imagecodecs calls 8 bits sRGB and all else linear. Only without loss can that label be put right afterwards.
     is_plain = samples.dtype == np.uint8 and not tags.cicp and "colour" not in tags.display
     if quality and is_plain:
-        found = _unpacked(bytes(imagecodecs.jpegxl_encode(samples, quality, planar=False)))
+        found = _unpacked(bytes(imagecodecs.jpegxl_encode(samples, quality, **options)))
         codestream = found[b"jxlc"]
     else:
         if quality:
             picture.notes.append("it was stored without loss, because polcli's lossy JPEG XL is only 8-bit sRGB")
-        found = _unpacked(bytes(imagecodecs.jpegxl_encode(samples, lossless=True, planar=False)))
+        found = _unpacked(bytes(imagecodecs.jpegxl_encode(samples, lossless=True, **options)))
         description = tags.display.get("colour") or colour_bits(tags.cicp or colour.SRGB, is_grey)
         codestream = with_colour(found[b"jxlc"], description)
     file.write(_packed(codestream, found.get(b"jxll"), tags))

@@ -17,7 +17,7 @@ from polcli.training.networks import adversary_optimiser, cropper_for, load_back
 from polcli.training.objectives.base import Objective
 from polcli.training.recipe import CycleRecipe
 from polcli.training.schedule import Position
-from polcli.training.validation import Kid, Validation, validate_translation
+from polcli.training.validation import Allowance, Kid, Validation, validate_translation
 
 
 class Cycle(Objective):
@@ -35,6 +35,7 @@ class Cycle(Objective):
         wanted = {"source": (domains.source, recipe.batch), "target": (domains.target, recipe.batch)}
         self.crops = self.feed(partial(self.cropper.batches, wanted))
         self.kid = Kid(load_backbone(recipe, team.device), self.cropper)
+        self.allowance = Allowance(recipe)
         self.cycle_loss = CycleLoss(recipe.cycle_weight)
         self.identity_loss = IdentityLoss(recipe.identity_weight, squared=recipe.is_paper)
 
@@ -80,7 +81,7 @@ class Cycle(Objective):
 
     @torch.no_grad()
     def validate(self) -> Validation:
-        return validate_translation(self.forward, self.domains, self.kid)
+        return validate_translation(self.forward, self.domains, self.kid, self.allowance)
 
     def products(self, name: str) -> dict[str, Task]:
         reverse = self.reverse.task(name + REVERSE, self.of_a, aliases=(), description="", after=None)

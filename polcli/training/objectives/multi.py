@@ -5,6 +5,7 @@ Either way, the class heads in the task file learn to name a picture's domain.
 """
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import torch
@@ -29,7 +30,7 @@ from polcli.training.networks import (
 from polcli.training.objectives.base import Objective
 from polcli.training.recipe import MultiRecipe
 from polcli.training.schedule import Position
-from polcli.training.validation import Kid, Validation, to_picture
+from polcli.training.validation import Allowance, Kid, Validation, to_picture
 
 OCCASIONALLY = 4  # steps between those that recycle, and between those with an identity loss
 _MOST_VALIDATED = 64
@@ -60,6 +61,7 @@ class Multi(Objective):
         self.cropper = cropper_for(recipe, self.learner.block, self.discriminator, team.device)
         self.crops = self.feed(partial(_crops, self.cropper, train))
         self.kid = Kid(load_backbone(recipe, team.device), self.cropper)
+        self.allowance = Allowance(recipe, least=2 * len(train))
         self.cycle_loss, self.identity_loss = CycleLoss(recipe.cycle_weight), IdentityLoss(recipe.identity_weight)
         self.register("block", self.learner.weights, self.learner.optimiser)
         self.register("discriminator", self.discriminator, adversary_optimiser(recipe, self.discriminator))
@@ -103,18 +105,18 @@ class Multi(Objective):
         names = self.learner.basis.domains
         outputs: list[list[Tensor]] = [[] for _ in names]
         named, rows = [], []
-        for source, val in enumerate(self.val):
+        in_turn = product(range(-(-_MOST_VALIDATED // len(names))), range(len(names)))
+        for index, source in self.allowance(each for each in in_turn if each[0] < len(self.val[each[1]])):
             others = [*range(source + 1, len(names)), *range(source)]
-            for index in range(min(len(val), -(-_MOST_VALIDATED // len(names)))):
-                pixels, is_shown = self.cropper.middle(val, index), index < 3
-                named.append(int(self.discriminator(pixels)[:, :, 1:].mean((0, 1, 3, 4)).argmax()) == source)
-                row = [(names[source], to_picture(pixels))]
-                for target in others if is_shown else [others[index % len(others)]]:
-                    result = self.learner.results(pixels, self.labels(np.array([source]), np.array([target])))[-1]
-                    outputs[target].append(result)
-                    row.append((f"to {names[target]}", to_picture(result)))
-                if is_shown:
-                    rows.append(row)
+            pixels, is_shown = self.cropper.middle(self.val[source], index), index < 3
+            named.append(int(self.discriminator(pixels)[:, :, 1:].mean((0, 1, 3, 4)).argmax()) == source)
+            row = [(names[source], to_picture(pixels))]
+            for target in others if is_shown else [others[index % len(others)]]:
+                result = self.learner.results(pixels, self.labels(np.array([source]), np.array([target])))[-1]
+                outputs[target].append(result)
+                row.append((f"to {names[target]}", to_picture(result)))
+            if is_shown:
+                rows.append(row)
         kid = float(np.mean([self.kid(*each) for each in zip(outputs, self.train, strict=True)]))
         return Validation({"kid": kid, "named": float(np.mean(named))}, rows, loss=kid)
 

@@ -18,7 +18,6 @@ from polcli.training.losses.adversarial import class_loss
 from polcli.training.losses.features import FeatureLoss
 from polcli.training.losses.pixels import ChangeLoss
 from polcli.training.losses.shift import ShiftLoss
-from polcli.training.losses.strength import strength_losses
 from polcli.training.networks import adversary_optimiser
 from polcli.training.objectives.multi import OCCASIONALLY, Multi, domains_at
 from polcli.training.recipe import MultiOneSidedRecipe
@@ -127,10 +126,7 @@ class MultiOneSided(Multi):
         """The results, and the losses on how they came about."""
         recipe, learner = self.recipe, self.learner
         if recipe.n_is_a_strength and not self.recycles(at):
-            path = learner.path(real, learner.draw_grain(real, at), labels, learner.after(at))
-            results = list(map(learner.autoencoder.decode, path))
-            f = partial(learner.iterate, target=labels.target[:1])
-            return results[-1], strength_losses(f, path, results, at)
+            return learner.by_strengths(real, at, labels=labels)[1:]
         given, route, fake = self.translated(real, labels, at)
         translate, shift = partial(learner.translate, at=at, labels=route), self.feature_loss.shift(at)
         return fake, {"shift": self.shift_loss(translate, given, fake, shift)} if recipe.shift_weight else {}

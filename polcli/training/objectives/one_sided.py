@@ -11,9 +11,10 @@ from polcli.model import formula
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.basis import Basis
-from polcli.training.data.colours import recoloured, tinted
+from polcli.training.data.colours import tinted
 from polcli.training.data.crops import Domains
 from polcli.training.data.datasets import with_mask
+from polcli.training.data.practice import varied
 from polcli.training.data.subject import find_subjects
 from polcli.training.learner import Learner
 from polcli.training.losses.adversarial import adversarial_loss
@@ -21,7 +22,6 @@ from polcli.training.losses.features import FeatureLoss, attention
 from polcli.training.losses.gate import GateLoss, gate_logits
 from polcli.training.losses.pixels import ChangeLoss, IdentityLoss, TransplantLoss, rmse
 from polcli.training.losses.shift import ShiftLoss
-from polcli.training.losses.strength import strength_losses
 from polcli.training.networks import (
     adversary_optimiser,
     cropper_for,
@@ -32,10 +32,11 @@ from polcli.training.networks import (
 from polcli.training.objectives.base import Objective
 from polcli.training.recipe import OneSidedRecipe
 from polcli.training.schedule import Position
-from polcli.training.validation import Kid, Validation, validate_translation
+from polcli.training.validation import Allowance, Kid, Validation, validate_translation
 
 _OCCASIONALLY = 4  # steps between the terms that need not be in every one
 _NEUTRAL_CANDIDATES = 5
+_PRACTICE = 4  # further pictures for the gate, for each of the batch
 _FIRMNESS = 10  # of settling, which has to hold its own against the critic
 
 
@@ -50,11 +51,12 @@ class OneSided(Objective):
         self.cropper = cropper_for(recipe, self.learner.block, self.discriminator, team.device)
         self.wanted = {"source": (domains.source, recipe.batch), "target": (domains.target, recipe.batch)}
         if recipe.gated and recipe.subject:
-            self.wanted["practice"] = domains.source, recipe.batch
+            self.wanted["practice"] = domains.source, _PRACTICE * recipe.batch
         if domains.neutral:
             self.wanted["neutral"] = domains.neutral, _NEUTRAL_CANDIDATES * -(-recipe.batch // 2)
         self.crops = self.feed(partial(self.cropper.batches, self.wanted))
         self.kid = Kid(load_backbone(recipe, team.device), self.cropper)
+        self.allowance = Allowance(recipe)
         self.masks: list[Tensor] = []
 
         self.feature_loss = FeatureLoss(recipe, [domains.target], self.cropper, basis.init)
@@ -99,7 +101,7 @@ class OneSided(Objective):
         if recipe.shift_weight:
             losses["shift"] = self.shift_loss(translate, source, fake, shift)
         if "practice" in crops:
-            losses["gate"] = self.gate_loss(gates, subject) + self._practice_loss(*crops["practice"], at)
+            losses["gate"] = self.gate_loss(gates, subject) + self._practice_loss(crops, at)
         if recipe.transplant_weight:
             losses["transplant"] = self.transplant_loss(translate, source, fake, real)
         if recipe.identity_weight and at.step % _OCCASIONALLY == 0:
@@ -132,15 +134,16 @@ class OneSided(Objective):
         with gate_logits(learner.block) as gates:
             if not self.recipe.n_is_a_strength:
                 return learner.given(pixels, at), learner.translate(pixels, at, first=True), gates, {}
-            path = learner.path(pixels, learner.draw_grain(pixels, at), after=learner.after(at))
-        results = list(map(learner.autoencoder.decode, path))
-        return results[0], results[-1], gates, strength_losses(learner.iterate, path, results, at, _FIRMNESS)
+            given, fake, losses = learner.by_strengths(pixels, at, firmness=_FIRMNESS)
+        return given, fake, gates, losses
 
-    def _practice_loss(self, pixels: Tensor, subject: Tensor, at: Position) -> Tensor:
+    def _practice_loss(self, crops: dict[str, tuple[Tensor, Tensor]], at: Position) -> Tensor:
         """The gate's, on further pictures. One iteration is enough to practise finding the subject."""
+        neutral = crops["neutral"][0] if "neutral" in crops else None
+        pixels, subject = varied(*crops["practice"], neutral, at.rng("practice"))
         with gate_logits(self.learner.block) as gates:
-            self.learner.iterate(self.learner.autoencoder.encode(recoloured(pixels, at.rng("colours"))))
-        return self.gate_loss(gates, subject)
+            self.learner.iterate(self.learner.autoencoder.encode(pixels))
+        return 2 * self.gate_loss(gates, subject)
 
     def _neutral_loss(self, pixels: Tensor, at: Position) -> Tensor:
         """Most such pictures are left alone already, so only the most tempting ones are learned from."""
@@ -154,7 +157,7 @@ class OneSided(Objective):
 
     @torch.no_grad()
     def validate(self) -> Validation:
-        return validate_translation(self.learner, self.domains, self.kid)
+        return validate_translation(self.learner, self.domains, self.kid, self.allowance)
 
     def products(self, name: str) -> dict[str, Task]:
         return {"": self.learner.task(name, self.discriminator, critic_weights=self.feature_loss.critic_weights())}

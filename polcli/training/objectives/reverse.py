@@ -16,12 +16,11 @@ from polcli.training.data.made_pairs import CLEAR_CHANGE, MadePairs
 from polcli.training.learner import Learner
 from polcli.training.losses.features import FeatureLoss, feature_distance
 from polcli.training.losses.pixels import ChangeLoss
-from polcli.training.losses.strength import strength_losses
 from polcli.training.networks import adversary_optimiser, load_backbone
 from polcli.training.objectives.base import Objective
 from polcli.training.recipe import ReverseRecipe
 from polcli.training.schedule import Position
-from polcli.training.validation import Kid, Validation, validate_translation
+from polcli.training.validation import Allowance, Kid, Validation, validate_translation
 
 _UNCHANGED_EVERY = 4  # steps between those in which some pairs need no change
 _SHRUNK = (0.25, 0.6)
@@ -69,6 +68,7 @@ class Reverse(Objective):
         crops = _Crops(recipe, MadePairs(domains.target, basis.forward), domains, self.cropper)
         self.sketched, self.judged = self.feed(crops.sketched), self.feed(crops.judged)
         self.kid = Kid(load_backbone(recipe, team.device), self.cropper)
+        self.allowance = Allowance(recipe)
         self.feature_loss = FeatureLoss(recipe, [domains.target], self.cropper, basis.init)
         self.change_loss = ChangeLoss(recipe.change_weight)
 
@@ -90,11 +90,8 @@ class Reverse(Objective):
         if paired < recipe.batch:
             crops = torch.cat([crops, self._with_own_results(more[0], at)])
         given, wanted, known = crops.split(3, 1)
-        path = learner.path(given, learner.draw_grain(given, at))
-        results = list(map(learner.autoencoder.decode, path))
-        fake = results[-1]
-        losses = {"pair": recipe.pair_weight * (known * (fake - wanted).abs()).mean()}
-        losses |= strength_losses(learner.iterate, path, results, at)
+        _, fake, losses = learner.by_strengths(given, at)
+        losses["pair"] = recipe.pair_weight * (known * (fake - wanted).abs()).mean()
         if judged:
             # Only what changed is judged, against what the forward task changes. Or a zebra would be turned into grass.
             seen_fake = self.feature_loss.see(fake, _changed(given, fake), shift)
@@ -127,7 +124,7 @@ class Reverse(Objective):
 
     @torch.no_grad()
     def validate(self) -> Validation:
-        return validate_translation(self.learner, self.domains, self.kid)
+        return validate_translation(self.learner, self.domains, self.kid, self.allowance)
 
     def products(self, name: str) -> dict[str, Task]:
         return {"": self.learner.task(name, None, critic_weights=self.feature_loss.critic_weights())}

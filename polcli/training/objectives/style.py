@@ -17,7 +17,6 @@ from polcli.training.data.paintings import Paintings
 from polcli.training.data.palette import Palette
 from polcli.training.data.strokes import Brush
 from polcli.training.learner import Learner, drawn_grain
-from polcli.training.losses.strength import strength_losses
 from polcli.training.losses.style import Vgg, content_loss, speckle_loss, style_loss
 from polcli.training.objectives.base import Objective
 from polcli.training.recipe import StyleRecipe
@@ -75,14 +74,12 @@ class Style(Objective):
     def step(self, at: Position) -> dict[str, Tensor]:
         recipe, learner = self.recipe, self.learner
         pixels, grain, underpainting, painting = self.batches(at)
-        path = learner.path(pixels, grain)
-        results = list(map(learner.autoencoder.decode, path))
-        losses = {"sketch": _SKETCH_WEIGHT * F.l1_loss(results[-1], underpainting)}
-        losses |= strength_losses(learner.iterate, path, results, at)
+        _, painted, losses = learner.by_strengths(pixels, at, grain)
+        losses["sketch"] = _SKETCH_WEIGHT * F.l1_loss(painted, underpainting)
         if at.progress >= recipe.sketch_share:
             rows, columns = self.studio.judged_part(at)
             part = np.s_[..., rows, columns]
-            losses |= self._surface_losses(results[-1][part], underpainting[part], painting)
+            losses |= self._surface_losses(painted[part], underpainting[part], painting)
         figures = self.descend(losses, recipe.learning_rate * at.rate(), "block")
         learner.update_average(at)
         return figures

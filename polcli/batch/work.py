@@ -14,6 +14,7 @@ from typing import Literal
 from polcli.atomic import check_writable, partial_name, real_place, reporting_failure, writing
 from polcli.batch.plan import PIPE, STDIN, Job, Jobs
 from polcli.batch.record import Record, Steps, file_hash, settings_key
+from polcli.engines.openvino_graph import Compiled
 from polcli.errors import PolcliError
 from polcli.images.folders import Identity, identity
 from polcli.images.formats import NotAPicture
@@ -157,6 +158,8 @@ class Work:
             if outcome.status == "done":
                 picture, self.picture = self.picture or self.source.read(self.header, options.given_range), None
                 self.picture, settled = process_picture(picture, self.batch.steps, replace(options, advance=advance))
+                if self.is_large:  # its encoder needs the room
+                    Compiled.free_buffers()
                 outcome.steps = [step.report() for step in settled]
                 outcome.changed = changes(settled, options) or total_scale(settled) > 1
                 if self.batch.files.compare:

@@ -106,12 +106,21 @@ class Compiled:
         }
         self._model = _core().compile_model(openvino.Model([build(x)], [x]), "CPU", settings)
 
+    @classmethod
+    def _free(cls, spared: "Compiled | None") -> None:
+        for other in set(cls._with_buffers) - {spared}:
+            other._model.release_memory()
+        cls._with_buffers.clear()
+
+    @classmethod
+    def free_buffers(cls) -> None:
+        with cls._turn:
+            cls._free(spared=None)
+
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         with Compiled._turn:
             if batch[:, 0].size > LARGE:
-                for other in set(self._with_buffers) - {self}:
-                    other._model.release_memory()
-                self._with_buffers.clear()
+                self._free(spared=self)
             self._with_buffers.add(self)
             request = self._model.create_infer_request()  # a new one, because the result lives in its memory
             try:

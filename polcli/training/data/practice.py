@@ -16,7 +16,7 @@ def varied(
 ) -> tuple[Tensor, Tensor]:
     """At other sizes, angles and colours. A quarter of the subjects are moved into pictures from `elsewhere`."""
     count = len(pixels)
-    turn, step = rng.uniform(-_TURN, _TURN, count), np.exp(-rng.uniform(*np.log(_ZOOM), count))
+    turn, step = rng.uniform(-_TURN, _TURN, count), np.exp(-rng.uniform(np.log(_ZOOM[0]), np.log(_ZOOM[1]), count))
     cos, sin, zero = step * np.cos(turn), step * np.sin(turn), np.zeros(count)
     matrices = sent(np.stack([cos, -sin, zero, sin, cos, zero], 1).reshape(count, 2, 3), pixels.device)
     grid = F.affine_grid(matrices, list(pixels.shape), align_corners=False)

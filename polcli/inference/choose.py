@@ -14,7 +14,7 @@ from polcli.model.discriminators import GainSpec
 from polcli.model.formula import embedding, embeddings
 
 _JUDGED_WHOLE = 600 * 600  # pixels; a larger picture is judged from samples
-_SURE = 0.5  # the block for mixed damage also sharpens, which a noisy photo does not need, so doubt keeps it away
+_SURE = 0.7  # the block for mixed damage also sharpens, which a noisy photo does not need, so doubt keeps it away
 
 
 class Choice(NamedTuple):

@@ -98,10 +98,10 @@ def test_light_noise_takes_one_pass_and_heavy_noise_more(restored):
     assert light == 1 and middling <= 2 <= heavy
 
 
-@pytest.mark.parametrize(("task", "most"), [("restore", 0.5), ("denoise", 0.6), ("deblock", 0.5)])
-def test_twice_the_range_of_n_costs_little(task, most):
+@pytest.mark.parametrize("task", ["restore", "denoise", "deblock"])
+def test_twice_the_range_of_n_costs_little(task):
     damaged = jpeg(noisy(FACE, 5), 30) if task != "denoise" else noisy(FACE)
-    assert psnr(apply(damaged, task, 6), FACE) > psnr(apply(damaged, task, 3), FACE) - most
+    assert psnr(apply(damaged, task, 6), FACE) > psnr(apply(damaged, task, 3), FACE) - 0.5
 
 
 @pytest.mark.parametrize("task", ["restore", "denoise"])

@@ -251,8 +251,8 @@ def test_a_step_has_its_own_strength(tasks, n):
     assert levels_apart(polcli.apply(pixels, f"denoise@0.6,{tasks['shallow']}:1@.3", n), expected) < 1e-4
 
 
-@pytest.mark.parametrize(("odds", "chosen"), [([0, 9, 0], "deblock"), ([0.5, 0, 0.2], "denoise"), ([1, 0, 0], None)])
-def test_a_picture_goes_to_the_likeliest_specialist_unless_the_own_block_is_likelier_than_not(tmp_path, odds, chosen):
+@pytest.mark.parametrize(("odds", "chosen"), [([0, 9, 0], "deblock"), ([1.3, 0, 0.2], "denoise"), ([2, 0, 0], None)])
+def test_a_picture_goes_to_the_likeliest_specialist_unless_the_own_block_is_far_likelier(tmp_path, odds, chosen):
     task = Task.load(random_task(tmp_path / "router.safetensors", specialists=("deblock", "denoise")))
     task.discriminator_weights["head.weight"][:] = 0
     task.discriminator_weights["head.bias"].reshape(2, -1)[:, -3:] = odds

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from common import IMAGENET, applied, load, mean_psnr, multiply_adds, row
-from damage import damage
 from peers import Translator
 
 import polcli
@@ -23,7 +22,6 @@ def main() -> None:
     parser.add_argument("--task", default="horse2zebra")
     given = parser.parse_args()
     horses, photos, task = load(given.horses), load(given.photos), given.task
-    noisy = damage(horses, "noise:30")[0]
     inception = Inception("cpu")
     zebras = inception.see(load(given.zebras))
     print(f"{CAVEAT}\n{multiply_adds(Task.load(task)):,} multiply-adds per pixel and iteration")
@@ -43,8 +41,6 @@ def main() -> None:
         judge(f"n = {n}", [polcli.apply(each, task, n) for each in horses])
     outputs, settled = zip(*(applied(each, task) for each in horses), strict=True)
     judge(f"Auto-n (mean {np.mean([step.n for (step,) in settled]):.1f})", outputs)
-    judge("σ 30, chained", [polcli.apply(each, f"denoise,{task}") for each in noisy])
-    judge("σ 30, through 8 bits", [polcli.apply(polcli.apply(each, "denoise"), task) for each in noisy])
     for n in (20, None):
         # Capped, so that a picture that is left alone does not hide those that are not.
         kept = [min(50, mean_psnr([polcli.apply(each, task, n)], [each])) for each in photos]

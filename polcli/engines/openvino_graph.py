@@ -103,6 +103,7 @@ class Compiled:
             "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32",
             "INFERENCE_NUM_THREADS": _threads(),
             "ENABLE_CPU_PINNING": False,
+            "CPU_RUNTIME_CACHE_CAPACITY": 200,  # of kernels, which take a megabyte for each new size of picture
         }
         self._model = _core().compile_model(openvino.Model([build(x)], [x]), "CPU", settings)
 

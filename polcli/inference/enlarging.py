@@ -14,6 +14,7 @@ _STEEPEST = 6
 _ACROSS_AN_EDGE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 _NEARBY = 1.5  # a σ, in pixels of the working size
 _FAINT = 4 / 255
+_WITHOUT_GRID = np.array([-1, 4, 10, 4, -1], np.float32) / 16  # takes out what repeats every second pixel
 
 
 def brought_back(canvas: Canvas, before: Canvas, after: Canvas, task: Task, region: Box) -> Iterator[Piece]:
@@ -26,6 +27,8 @@ def brought_back(canvas: Canvas, before: Canvas, after: Canvas, task: Task, regi
     scale = canvas.whole.bottom / before.whole.bottom
     steepness = min(scale - 1, _STEEPEST) if task.crisp else 0
     base = made - share * had
+    if task.block.smooth and task.large_result == "add" and scale > 1:  # enlarged, the embedding's cells would show
+        base = cv2.sepFilter2D(base, -1, _WITHOUT_GRID, _WITHOUT_GRID)
     base, edges = _edges(base, steepness) if steepness > 0 else (base, None)
     if before.whole.area > canvas.whole.area:
         base = _shrunk(base, canvas)

@@ -157,6 +157,20 @@ def test_winter_whitens_the_grass_and_leaves_the_sky_blue():
     assert min(red, green, blue) > horses[-80:].mean() + 20 and blue > green - 10 and sky[2] > sky[0] + 30
 
 
+@pytest.mark.parametrize("task", ["summer2winter", "winter2summer"])
+def test_a_large_plain_sky_gets_no_grid(task):
+    middle = apply(np.full((1024, 1024, 3), (150, 190, 235), np.uint8), task)[480:544, 480:544].astype(float)
+    cell = middle.reshape(8, 8, 8, 8, 3).mean((0, 2))  # one of the embedding is 8 px across here
+    for axis in (0, 1):
+        assert np.abs(np.fft.fft(cell, axis=axis).take(1, axis)).max() / 4 < 0.5
+
+
+def test_summer_turns_frosted_foliage_green():
+    frost = cv2.GaussianBlur(skimage.data.grass()[:256, :256], (0, 0), 0.7)[..., None] * [0.9, 0.95, 1]
+    _, green, blue = apply(frost.astype(np.uint8), "winter2summer").mean((0, 1))
+    assert green > blue + 10
+
+
 def test_species_goes_from_a_flower_to_a_cat_to_a_dog_and_follows_a_shift(polcli, tmp_path):
     flower = np.full((128, 128, 3), (50, 90, 30), np.uint8)
     for angle in range(0, 180, 20):

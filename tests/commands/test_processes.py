@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 import torch
@@ -59,7 +60,7 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_saves_the_run_and_until_then_a_second_run_is_refused(polcli, tmp_path, stop):
     command = [*POLCLI, *TRAIN, "--minutes", "5"]
-    heed = lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)  # noqa: E731 - in case the tests run under nohup
+    heed = partial(signal.signal, getattr(signal, stop), signal.SIG_DFL)  # nohup and background jobs ignore some
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as run:
         while not (tmp_path / "my.run/stats.jsonl").exists():
             assert run.poll() is None

@@ -85,7 +85,8 @@ def _indexed(scene: list[Frame]) -> Iterator[Image.Image]:
     every = 1 + sum(map(len, shown)) // _MOST_SAMPLES
     samples = np.concatenate([each[::every] for each in shown] + [colours[0][:1, 0]])
     count = 256 if scene[0].alpha is None else _CLEAR
-    palette = np.array(Image.fromarray(samples[None]).quantize(count).getpalette(), np.uint8).reshape(-1, 3)[:count]
+    reduced = Image.fromarray(samples[None]).quantize(count, Image.Quantize.MEDIANCUT)  # the octree bands gradients
+    palette = np.array(reduced.getpalette(), np.uint8).reshape(-1, 3)[:count]
     for each, frame in zip(colours, scene, strict=True):
         indices = _nearest(each, palette)
         if frame.alpha is not None:

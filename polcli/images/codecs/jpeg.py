@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import imagecodecs
 import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 
@@ -40,19 +41,25 @@ def sizes(file: BinaryIO) -> list[tuple[int, int]]:
     return [image.size if sideways else image.size[::-1]]
 
 
+def _decoded(data: bytes) -> np.ndarray:
+    """Pillow knows how inks are stored, but would hold a second copy of a large photo."""
+    image = JpegImageFile(io.BytesIO(data))
+    return to_array(image) if image.mode == "CMYK" else np.atleast_3d(imagecodecs.jpeg8_decode(data))
+
+
 def _check_whole(data: bytes, end: int, pixels: np.ndarray) -> None:
     if not MARKER.search(data, end):
         raise cut_short()
     if (pixels[-1, -1] - np.uint8(127) < 2).all():
         # libjpeg paints grey where the data ran out before the end marker. If so, more data changes the result.
-        longer = JpegImageFile(io.BytesIO(data[:end] + bytes(range(1, 255)) + END))
-        if not np.array_equal(to_array(longer), pixels):
+        longer = data[:end] + bytes(range(1, 255)) + END
+        if not np.array_equal(_decoded(longer), pixels):
             raise cut_short()
 
 
 def read(data: bytes) -> Picture:
     image = JpegImageFile(io.BytesIO(data))
-    pixels, found = to_array(image), list(segments(data))
+    pixels, found = _decoded(data), list(segments(data))
     _check_whole(data, found[-1].end, pixels)
     attachments, lost = jpeg_attachments.read(data, found)
 

@@ -36,7 +36,7 @@ def to_picture(pixels: Tensor) -> np.ndarray:
 
 
 class Allowance:
-    """Validation takes only as many pictures as the budget can afford, and the same ones each time."""
+    """Validation and set-up take only as many pictures as the budget can afford, and the same ones each time."""
 
     def __init__(self, recipe: Recipe, least: int = 2) -> None:
         # A picture costs at least three times as much to learn from as to validate on.

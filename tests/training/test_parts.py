@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from polcli.errors import UsageError
 from polcli.training.data import datasets
 from polcli.training.data.degradations import KINDS, Degradation, Pair
-from polcli.training.data.subject import _sharpen, split_patches
+from polcli.training.data.subject import Subjects, _sharpen, split_patches
 from polcli.training.recipe import TaskRecipe
 from polcli.training.recipe_files import made, preset
 from polcli.training.schedule import Position
@@ -134,3 +134,23 @@ def test_the_subject_is_found_off_centre_and_follows_its_colour():
     shape = np.kron(truth[9].numpy(), np.ones((16, 16))) > 0
     mask = _sharpen(scores, np.where(shape[..., None], 0.8, 0.2).repeat(3, 2)) > 127
     assert (mask == shape).mean() > 0.99
+
+
+@pytest.mark.usefixtures("untrained_backbones")
+def test_only_pictures_whose_subjects_were_afforded_are_sampled_and_a_resumed_run_finds_more(tmp_path):
+    for index in range(12):
+        save(tmp_path / f"{index:02}.png", photo(32, 32) // 2 + np.uint8(10 * index))
+
+    def subjects():
+        return Subjects(datasets.Pictures(datasets.singles(tmp_path), 32), "test_vit.r160_in1k", "cpu")
+
+    def sampled(found):
+        rng = np.random.default_rng(0)
+        return len({found.pictures.sample(step, 32, rng)[..., 0].max() for step in range(150)})
+
+    first, resumed = subjects(), subjects()
+    first.find(lambda indices: indices[:8])
+    resumed.restore(first.stored())
+    np.testing.assert_equal(resumed.masks, first.masks)
+    resumed.find(iter)
+    assert (sampled(first), sampled(resumed)) == (8, 12)

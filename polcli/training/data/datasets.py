@@ -76,7 +76,7 @@ class Pictures:
         self.to_restore = to_restore  # counts are then mapped as they are for a restoration task
         self.masks: Callable[[int], np.ndarray] | None = None  # an item's maps, stretched over it as further channels
         self.grid = 1  # crops begin at multiples of it
-        self._order = np.random.default_rng(0).permutation(len(items))
+        self.order = self._sampled = np.random.default_rng(0).permutation(len(items))
         self._cache: OrderedDict[int, np.ndarray] = OrderedDict()
         self._cached_bytes = 0
         area = np.mean([np.prod(self._working_size(*upright_size(item[-1]))) for item in items])
@@ -140,9 +140,13 @@ class Pictures:
         """The middle of item `index`, without masks. A smaller picture is mirrored to fill it."""
         return self._cut(index, side, 0.5, 0.5, masked=False)
 
+    def sample_only(self, count: int) -> None:
+        """The first so many of `order`, which must be all, or no fewer than `SHARDS`."""
+        self._sampled = self.order[:count]
+
     def sample(self, step: int, side: int, rng: np.random.Generator, upright: bool = False) -> np.ndarray:
         """A random crop, mirrored at random and, unless `upright`, turned."""
-        shard = self._order[step % self._shards :: self._shards]
+        shard = self._sampled[step % self._shards :: self._shards]
         first, window = step // (_STEPS_PER_NEW_PICTURE * self._shards), self._window // self._shards
         index = shard[(first + rng.integers(len(shard) if self._window == len(self) else window)) % len(shard)]
         crop = self._cut(int(index), side, rng.random(), rng.random())

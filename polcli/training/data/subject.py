@@ -4,6 +4,9 @@ A self-supervised vision transformer describes each patch. The patches are split
 from the guess that subjects sit in the middle, and each picture's colours then sharpen the outline.
 """
 
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
 import cv2
 import numpy as np
 import torch
@@ -31,22 +34,47 @@ def describe_patches(backbone: Backbone, pixels: Tensor) -> Tensor:
     return F.normalize(tokens.float(), dim=2).unflatten(1, (round(tokens.shape[1] ** 0.5), -1)).cpu()
 
 
-@torch.no_grad()
-def find_subjects(pictures: Pictures, network: str, device: str) -> Tensor:
-    """A mask for each picture: uint8 (pictures, 128, 128), 255 on the subject."""
-    backbone = Backbone(network, img_size=_SIDE).to(device)
+class Subjects:
+    """The masks of a set's pictures: uint8 (128, 128), 255 on the subject."""
 
-    def describe(index: int) -> Tensor:
-        return describe_patches(backbone, to_batch([square(pictures, index, _SIDE)], device))[0]
+    def __init__(self, pictures: Pictures, network: str, device: str) -> None:
+        self.pictures, self.network, self.device = pictures, network, device
+        self.masks: dict[int, np.ndarray] = {}
+        self._patches: dict[int, Tensor] = {}
 
-    known = {i: describe(i) for i in range(0, len(pictures), max(1, len(pictures) // _PICTURES_TO_SPLIT))}
-    direction, offset = split_patches(torch.stack(list(known.values())))
-    masks = []
-    for index in range(len(pictures)):
-        patches = known[index] if index in known else describe(index)
-        small = square(pictures, index, _MASK_SIDE)
-        masks.append(_cut_out(_sharpen((patches @ direction - offset).numpy(), small), small))
-    return torch.from_numpy(np.stack(masks))
+    def find(self, afforded: Callable[[Iterable[int]], Iterable[int]]) -> None:
+        """For as many pictures as can be `afforded`. From then on, only those are sampled."""
+        for index in afforded(self.pictures.order.tolist()):
+            if index not in self.masks:
+                self.masks[index] = self._mask(index)
+        self.pictures.masks = self.masks.__getitem__
+        self.pictures.sample_only(len(self.masks))
+
+    def stored(self) -> Tensor:
+        return torch.from_numpy(np.array([self.masks[index] for index in sorted(self.masks)], np.uint8))
+
+    def restore(self, stored: Tensor) -> None:
+        self.masks = dict(zip(sorted(self.pictures.order[: len(stored)].tolist()), stored.numpy(), strict=True))
+
+    @cached_property
+    def _backbone(self) -> Backbone:
+        return Backbone(self.network, img_size=_SIDE).to(self.device)
+
+    @torch.no_grad()
+    def _described(self, index: int) -> Tensor:
+        return describe_patches(self._backbone, to_batch([square(self.pictures, index, _SIDE)], self.device))[0]
+
+    @cached_property
+    def _split(self) -> tuple[Tensor, Tensor]:
+        count = len(self.pictures)
+        self._patches = {i: self._described(i) for i in range(0, count, max(1, count // _PICTURES_TO_SPLIT))}
+        return split_patches(torch.stack(list(self._patches.values())))
+
+    def _mask(self, index: int) -> np.ndarray:
+        direction, offset = self._split
+        patches = self._patches.pop(index) if index in self._patches else self._described(index)
+        small = square(self.pictures, index, _MASK_SIDE)
+        return _cut_out(_sharpen((patches @ direction - offset).numpy(), small), small)
 
 
 def split_patches(patches: Tensor) -> tuple[Tensor, Tensor]:

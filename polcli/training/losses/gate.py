@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+_STEEPNESS = 2
+
 
 @contextmanager
 def gate_logits(block: nn.Module) -> Iterator[list[Tensor]]:
@@ -22,11 +24,14 @@ def gate_logits(block: nn.Module) -> Iterator[list[Tensor]]:
 
 @dataclass(frozen=True)
 class GateLoss:
-    """The cross-entropy of the gate against the subject's mask."""
+    """The cross-entropy of the gate against the subject's mask.
+
+    The gate is steeper than the odds that it learns, so that a doubtful place gets all of the change, or none.
+    """
 
     weight: float = 4
 
     def __call__(self, gates: list[Tensor], subject: Tensor) -> Tensor:
         logits = torch.stack(gates).float()
         wanted = F.adaptive_avg_pool2d(subject, logits.shape[3]).expand_as(logits)
-        return self.weight * F.binary_cross_entropy_with_logits(logits, wanted)
+        return self.weight * F.binary_cross_entropy_with_logits(logits / _STEEPNESS, wanted)

@@ -1,5 +1,6 @@
 """One block, taught on the features of a frozen backbone. A penalty on change stands in for the round trip."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,10 @@ from polcli.model import formula
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.basis import Basis
-from polcli.training.data.colours import tinted
 from polcli.training.data.crops import Domains
 from polcli.training.data.datasets import with_mask
-from polcli.training.data.practice import varied
-from polcli.training.data.subject import find_subjects
+from polcli.training.data.practice import pasted, varied
+from polcli.training.data.subject import Subjects
 from polcli.training.learner import Learner
 from polcli.training.losses.adversarial import adversarial_loss
 from polcli.training.losses.features import FeatureLoss, attention
@@ -37,6 +37,7 @@ from polcli.training.validation import Allowance, Kid, Validation, validate_tran
 _OCCASIONALLY = 4  # steps between the terms that need not be in every one
 _NEUTRAL_CANDIDATES = 5
 _PRACTICE = 4  # further pictures for the gate, for each of the batch
+_FEWEST_MASKS = 16
 _FIRMNESS = 10  # of settling, which has to hold its own against the critic
 
 
@@ -57,7 +58,8 @@ class OneSided(Objective):
         self.crops = self.feed(partial(self.cropper.batches, self.wanted))
         self.kid = Kid(load_backbone(recipe, team.device), self.cropper)
         self.allowance = Allowance(recipe)
-        self.masks: list[Tensor] = []
+        masked = (domains.source, domains.target) if recipe.subject else ()
+        self.subjects = [Subjects(each, recipe.subject, team.device) for each in masked]
 
         self.feature_loss = FeatureLoss(recipe, [domains.target], self.cropper, basis.init)
         self.change_loss = ChangeLoss(recipe.change_weight, recipe.background_weight)
@@ -72,18 +74,16 @@ class OneSided(Objective):
             self.register("critic", critic, adversary_optimiser(recipe, critic))
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "masks": self.masks}
+        return {**super().state_dict(), "masks": [each.stored() for each in self.subjects]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self.masks = state["masks"]
+        for subjects, stored in zip(self.subjects, state["masks"], strict=False):
+            subjects.restore(stored)
 
     def begin(self) -> None:
-        if self.recipe.subject:
-            sets = (self.domains.source, self.domains.target)
-            self.masks = self.masks or [find_subjects(each, self.recipe.subject, self.team.device) for each in sets]
-            for pictures, masks in zip(sets, self.masks, strict=True):
-                pictures.masks = masks.numpy().__getitem__
+        for subjects in self.subjects:
+            subjects.find(Allowance(replace(self.recipe, validations=1), _FEWEST_MASKS))
         self.feature_loss.measure_targets()
 
     def step(self, at: Position) -> dict[str, Tensor]:
@@ -139,15 +139,17 @@ class OneSided(Objective):
 
     def _practice_loss(self, crops: dict[str, tuple[Tensor, Tensor]], at: Position) -> Tensor:
         """The gate's, on further pictures. One iteration is enough to practise finding the subject."""
-        neutral = crops["neutral"][0] if "neutral" in crops else None
-        pixels, subject = varied(*crops["practice"], neutral, at.rng("practice"))
+        pixels, subject = crops["practice"]
+        if "neutral" in crops:
+            pixels = pasted(pixels, subject, crops["neutral"][0])
+        pixels, subject = varied(pixels, subject, at.rng("practice"))
         with gate_logits(self.learner.block) as gates:
             self.learner.iterate(self.learner.autoencoder.encode(pixels))
         return 2 * self.gate_loss(gates, subject)
 
     def _neutral_loss(self, pixels: Tensor, at: Position) -> Tensor:
         """Most such pictures are left alone already, so only the most tempting ones are learned from."""
-        learner, pixels = self.learner, tinted(pixels, at.rng("tints"))
+        learner, pixels = self.learner, varied(pixels, pixels[:, :1], at.rng("tints"))[0]
         with torch.no_grad():
             first = formula.result(learner.autoencoder, [formula.Power(learner.iterate, 1)], pixels)
         worst = pixels[rmse(first, pixels).topk(len(pixels) // _NEUTRAL_CANDIDATES).indices]

@@ -190,6 +190,13 @@ def test_a_painter_can_be_fine_tuned_on_pairs(polcli, tmp_path):
     assert Task.load("t.safetensors").purpose == "translation"
 
 
+def test_a_gated_block_with_a_fixed_n_learns_to_settle(polcli, tmp_path):
+    recipe = tmp_path / "masked.toml"
+    recipe.write_text(recipe.read_text().replace("n_max = 4", "n_max = 3") + "coarse = []\nshift_weight = 0")
+    polcli(*MASKED, "--steps", 12, "-o", "t.safetensors")
+    assert "settling" in (tmp_path / "t.run/stats.jsonl").read_text()
+
+
 def test_a_backbone_of_the_wrong_kind_is_not_called_a_failed_download(polcli, tmp_path):
     (tmp_path / "masked.toml").write_text(TINY_UNPAIRED + 'subject = "resnet18"')
     assert "resnet18 cannot serve here" in polcli(*MASKED, "-o", "t.safetensors", status=1).stderr

@@ -135,7 +135,7 @@ class OneSided(Objective):
             if not self.recipe.n_is_a_strength:
                 return learner.given(pixels, at), learner.translate(pixels, at, first=True), gates, {}
             given, fake, losses = learner.by_strengths(pixels, at, firmness=_FIRMNESS)
-        return given, fake, gates, losses
+        return given, fake, gates[: self.recipe.n_max], losses  # further ones are those of settling
 
     def _practice_loss(self, crops: dict[str, tuple[Tensor, Tensor]], at: Position) -> Tensor:
         """The gate's, on further pictures. One iteration is enough to practise finding the subject."""

@@ -23,7 +23,7 @@ EVERY_KIND = {
     "after": [*PAIRED, "--after", "denoise"],
     "noisy": NOISY,
     "style": STYLE,
-    "reverse": REVERSE,
+    "reverse": [*REVERSE, "--recipe", "reverse.toml"],
     "multi": MULTI,
     "staged": STAGED,
     "paper": [*UNPAIRED, "--preset", "paper"],
@@ -39,6 +39,7 @@ def write_data(tmp_path):
     (tmp_path / "tiny.toml").write_text(TINY)
     (tmp_path / "unpaired.toml").write_text(TINY_UNPAIRED)
     (tmp_path / "style.toml").write_text(TINY + "size = 48")
+    (tmp_path / "reverse.toml").write_text(TINY + "size = 48\npattern = true")
     (tmp_path / "staged.toml").write_text(TINY_UNPAIRED + "[[stage]]\n[[stage]]\nbatch = 1\n[[stage]]")
     (tmp_path / "multi.toml").write_text(TINY_UNPAIRED + 'subject = "test_vit.r160_in1k"\n')
     (tmp_path / "masked.toml").write_text(TINY_UNPAIRED + 'gated = true\nsubject = "test_vit.r160_in1k"\n')

@@ -221,6 +221,7 @@ class ReverseRecipe(FeatureRecipe):
     pair_weight: Amount = _key(30.0, "The distance from a made picture's result to its original")
     shrunk_weight: Amount = _key(0.7, "A real picture must change as it does when it is shrunk; a pair has weight 1")
     zoom: Zoom = _key((0.6, 4.0), "The range of factors by which the pairs are enlarged")
+    pattern: bool = _key(False, "The task undoes a pattern, and not a colour, so it learns on faint ones in any light")
 
 
 @dataclass(frozen=True, kw_only=True)

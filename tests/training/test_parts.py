@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from polcli.errors import UsageError
 from polcli.training.data import datasets
+from polcli.training.data.colours import relit
 from polcli.training.data.degradations import KINDS, Degradation, Pair
+from polcli.training.data.practice import varied
 from polcli.training.data.subject import Subjects, _sharpen, split_patches
 from polcli.training.recipe import TaskRecipe
 from polcli.training.recipe_files import made, preset
@@ -154,3 +156,18 @@ def test_only_pictures_whose_subjects_were_afforded_are_sampled_and_a_resumed_ru
     np.testing.assert_equal(resumed.masks, first.masks)
     resumed.find(iter)
     assert (sampled(first), sampled(resumed)) == (8, 12)
+
+
+@given(st.integers(0, 99))
+def test_both_pictures_of_a_pair_get_the_same_light(seed):
+    pair = 0.1 + 0.9 * torch.rand(2, 24, 3, 4, 4, generator=torch.Generator().manual_seed(seed))
+    gains = relit(pair, np.random.default_rng(seed)) / pair
+    assert torch.allclose(gains[0], gains[1]) and 0 < gains.min() < 0.9 and gains.max() == 1
+
+
+@given(st.integers(0, 99))
+def test_a_mask_follows_its_varied_picture(seed):
+    subject = torch.zeros(4, 1, 48, 48)
+    subject[..., 8:24, 20:40] = 1
+    pixels, moved = varied(subject.repeat(1, 3, 1, 1), subject, np.random.default_rng(seed))
+    assert ((pixels[:, :1] > 0.5) == (moved > 0.5)).float().mean() > 0.95 and not torch.equal(moved, subject)

@@ -20,5 +20,13 @@ def tinted(pixels: Tensor, rng: np.random.Generator) -> Tensor:
     return _curved(pixels, bends * rng.integers(2, size=(count, 1)))
 
 
+def relit(pixels: Tensor, rng: np.random.Generator) -> Tensor:
+    """Half of the pictures are put in shade, or in the strong colours of dawn and dusk."""
+    count = pixels.shape[-4]
+    warmth = rng.triangular(-0.25, 0.1, 0.65, (count, 1)) * (1, 0, -1) + rng.normal(0, 0.04, (count, 3))
+    log_gains = warmth - warmth.max(1, keepdims=True) - rng.triangular(0, 0, 1.1, (count, 1))
+    return pixels * sent(np.exp(log_gains * rng.integers(2, size=(count, 1))), pixels.device)[..., None, None]
+
+
 def _curved(pixels: Tensor, log_gammas: np.ndarray) -> Tensor:
     return pixels.clamp(0, 1) ** sent(np.exp(log_gammas), pixels.device)[..., None, None]

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 _STEEPNESS = 2
+_ON_THE_SUBJECT = 2.0  # further weight, as neutral pictures alone would make the gate too shy
 
 
 @contextmanager
@@ -34,4 +35,6 @@ class GateLoss:
     def __call__(self, gates: list[Tensor], subject: Tensor) -> Tensor:
         logits = torch.stack(gates).float()
         wanted = F.adaptive_avg_pool2d(subject, logits.shape[3]).expand_as(logits)
-        return self.weight * F.binary_cross_entropy_with_logits(logits / _STEEPNESS, wanted)
+        return self.weight * F.binary_cross_entropy_with_logits(
+            logits / _STEEPNESS, wanted, 1 + _ON_THE_SUBJECT * wanted
+        )

@@ -1,5 +1,6 @@
 """Undoing a task. A critic alone finds no way to take stripes off, so the block first learns from made pairs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from polcli.model.block import rounded_up
 from polcli.model.task import Task
 from polcli.team import Team
 from polcli.training.basis import Basis
+from polcli.training.data.colours import relit
 from polcli.training.data.crops import Cropper, Domains
 from polcli.training.data.made_pairs import CLEAR_CHANGE, MadePairs
 from polcli.training.learner import Learner
@@ -23,6 +25,7 @@ from polcli.training.schedule import Position
 from polcli.training.validation import Allowance, Kid, Validation, validate_translation
 
 _UNCHANGED_EVERY = 4  # steps between those in which some pairs need no change
+_FADED = 0.2  # the share of pairs that have only part of a pattern
 _SHRUNK = (0.25, 0.6)
 
 
@@ -46,6 +49,9 @@ class _Crops:
     def _varied_pairs(self, count: int, at: Position) -> np.ndarray:
         rng, (rounds, turn) = at.rng("pairs"), divmod(at.step, _UNCHANGED_EVERY)
         crops = np.stack([self.pairs.varied(at.step, self.cropper.side, self.recipe.zoom, rng) for _ in range(count)])
+        if self.recipe.pattern:  # or what is left of a real picture's stripes would pass for the original
+            fading = rng.uniform(0.2, 0.75, count) * (rng.random(count) < _FADED)
+            crops[..., :3] += fading[:, None, None, None] * (crops[..., 3:] - crops[..., :3])
         for crop in crops[: -(-self.recipe.batch // 4)]:
             if self.domains.neutral and turn == 0:
                 crop[..., :3] = crop[..., 3:] = self.cropper.one(self.domains.neutral, rounds, rng)
@@ -89,7 +95,8 @@ class Reverse(Objective):
         paired, crops = len(pairs), F.pad(pairs, (0, 0, 0, 0, 0, 1), value=1)
         if paired < recipe.batch:
             crops = torch.cat([crops, self._with_own_results(more[0], at)])
-        given, wanted, known = crops.split(3, 1)
+        *both, known = crops.split(3, 1)
+        given, wanted = self._lit(both, at.rng("light"))
         _, fake, losses = learner.by_strengths(given, at)
         losses["pair"] = recipe.pair_weight * (known * (fake - wanted).abs()).mean()
         if judged:
@@ -103,10 +110,13 @@ class Reverse(Objective):
         learner.update_average(at)
 
         if judged and self.feature_loss.critic:
-            made, real = more[1].chunk(2, 1)
+            made, real = self._lit(more[1].chunk(2, 1), at.rng("critic's light"))
             loss = self.feature_loss.of_critic(seen_fake, self.feature_loss.see(real, _changed(real, made), shift))
             figures |= self.descend({"critic": loss}, recipe.critic_rate, "critic")
         return figures
+
+    def _lit(self, pair: Sequence[Tensor], rng: np.random.Generator) -> Sequence[Tensor]:
+        return relit(torch.stack(list(pair)), rng).unbind() if self.recipe.pattern else pair
 
     @torch.no_grad()
     def _with_own_results(self, wide: Tensor, at: Position) -> Tensor:

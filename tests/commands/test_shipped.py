@@ -39,9 +39,10 @@ def test_each_task_gives_its_stored_output(name):
     assert levels_apart(sampled_result(name), np.load(STORED)[name]) <= 1
 
 
-def test_a_photo_without_a_horse_is_left_much_as_it_is():
-    clean = cv2.resize(skimage.data.astronaut(), (256, 256), interpolation=cv2.INTER_AREA)
-    assert psnr(apply(clean, "zebra"), clean) > 28
+@pytest.mark.parametrize("name", ["astronaut", "coffee", "chelsea"])
+def test_a_photo_without_a_horse_is_left_much_as_it_is(name):
+    clean = cv2.resize(getattr(skimage.data, name)(), (256, 256), interpolation=cv2.INTER_AREA)
+    assert psnr(apply(clean, "zebra"), clean) > 30
 
 
 def test_stripes_grow_with_n_and_leave_the_background():

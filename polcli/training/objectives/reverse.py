@@ -1,7 +1,7 @@
 """Undoing a task. A critic alone finds no way to take stripes off, so the block first learns from made pairs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -64,7 +64,8 @@ class Reverse(Objective):
     """The forward task turns target pictures into source pictures. There is no discriminator: n is a strength."""
 
     def __init__(self, recipe: ReverseRecipe, team: Team, domains: Domains, basis: Basis) -> None:
-        super().__init__(recipe, team)
+        # The forward task runs in OpenVINO, which hangs in a process that was forked after using it.
+        super().__init__(recipe, replace(team, workers=0))
         assert basis.forward
         self.recipe, self.domains = recipe, domains
         self.learner = Learner(recipe, basis, basis.init, team.device)

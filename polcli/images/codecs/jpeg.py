@@ -41,9 +41,8 @@ def sizes(file: BinaryIO) -> list[tuple[int, int]]:
     return [image.size if sideways else image.size[::-1]]
 
 
-def _decoded(data: bytes) -> np.ndarray:
+def _decoded(image: JpegImageFile, data: bytes) -> np.ndarray:
     """Pillow knows how inks are stored, but would hold a second copy of a large photo."""
-    image = JpegImageFile(io.BytesIO(data))
     return to_array(image) if image.mode == "CMYK" else np.atleast_3d(imagecodecs.jpeg8_decode(data))
 
 
@@ -53,13 +52,13 @@ def _check_whole(data: bytes, end: int, pixels: np.ndarray) -> None:
     if (pixels[-1, -1] - np.uint8(127) < 2).all():
         # libjpeg paints grey where the data ran out before the end marker. If so, more data changes the result.
         longer = data[:end] + bytes(range(1, 255)) + END
-        if not np.array_equal(_decoded(longer), pixels):
+        if not np.array_equal(_decoded(JpegImageFile(io.BytesIO(longer)), longer), pixels):
             raise cut_short()
 
 
 def read(data: bytes) -> Picture:
     image = JpegImageFile(io.BytesIO(data))
-    pixels, found = _decoded(data), list(segments(data))
+    pixels, found = _decoded(image, data), list(segments(data))
     _check_whole(data, found[-1].end, pixels)
     attachments, lost = jpeg_attachments.read(data, found)
 

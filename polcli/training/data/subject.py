@@ -5,7 +5,7 @@ from the guess that subjects sit in the middle, and each picture's colours then 
 """
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cache
 
 import cv2
 import numpy as np
@@ -40,13 +40,13 @@ class Subjects:
     def __init__(self, pictures: Pictures, network: str, device: str) -> None:
         self.pictures, self.network, self.device = pictures, network, device
         self.masks: dict[int, np.ndarray] = {}
-        self._patches: dict[int, Tensor] = {}
 
     def find(self, afforded: Callable[[Iterable[int]], Iterable[int]]) -> None:
         """For as many pictures as can be `afforded`. From then on, only those are sampled."""
+        masker = cache(self._masker)  # a resumed run may need none
         for index in afforded(self.pictures.order.tolist()):
             if index not in self.masks:
-                self.masks[index] = self._mask(index)
+                self.masks[index] = masker()(index)
         self.pictures.masks = self.masks.__getitem__
         self.pictures.sample_only(len(self.masks))
 
@@ -56,25 +56,23 @@ class Subjects:
     def restore(self, stored: Tensor) -> None:
         self.masks = dict(zip(sorted(self.pictures.order[: len(stored)].tolist()), stored.numpy(), strict=True))
 
-    @cached_property
-    def _backbone(self) -> Backbone:
-        return Backbone(self.network, img_size=_SIDE).to(self.device)
+    def _masker(self) -> Callable[[int], np.ndarray]:
+        """From a picture's index to its mask. The network lives only as long as this function."""
+        pictures, backbone = self.pictures, Backbone(self.network, img_size=_SIDE).to(self.device)
 
-    @torch.no_grad()
-    def _described(self, index: int) -> Tensor:
-        return describe_patches(self._backbone, to_batch([square(self.pictures, index, _SIDE)], self.device))[0]
+        @torch.no_grad()
+        def describe(index: int) -> Tensor:
+            return describe_patches(backbone, to_batch([square(pictures, index, _SIDE)], self.device))[0]
 
-    @cached_property
-    def _split(self) -> tuple[Tensor, Tensor]:
-        count = len(self.pictures)
-        self._patches = {i: self._described(i) for i in range(0, count, max(1, count // _PICTURES_TO_SPLIT))}
-        return split_patches(torch.stack(list(self._patches.values())))
+        known = {i: describe(i) for i in range(0, len(pictures), max(1, len(pictures) // _PICTURES_TO_SPLIT))}
+        direction, offset = split_patches(torch.stack(list(known.values())))
 
-    def _mask(self, index: int) -> np.ndarray:
-        direction, offset = self._split
-        patches = self._patches.pop(index) if index in self._patches else self._described(index)
-        small = square(self.pictures, index, _MASK_SIDE)
-        return _cut_out(_sharpen((patches @ direction - offset).numpy(), small), small)
+        def mask(index: int) -> np.ndarray:
+            patches = known[index] if index in known else describe(index)
+            small = square(pictures, index, _MASK_SIDE)
+            return _cut_out(_sharpen((patches @ direction - offset).numpy(), small), small)
+
+        return mask
 
 
 def split_patches(patches: Tensor) -> tuple[Tensor, Tensor]:

@@ -90,8 +90,6 @@ class Reverse(Objective):
     def step(self, at: Position) -> dict[str, Tensor]:
         recipe, learner, shift = self.recipe, self.learner, self.feature_loss.shift(at)
         judged = at.progress >= recipe.sketch_share
-        if judged:
-            self.sketched.close()
         pairs, *more = self.judged(at) if judged else self.sketched(at)
         paired, crops = len(pairs), F.pad(pairs, (0, 0, 0, 0, 0, 1), value=1)
         if paired < recipe.batch:
